@@ -1,0 +1,12 @@
+"""How well does a score predict who has the event first? Importing this registers `.surv`."""
+
+from survframe import datasets
+from survframe.accessors import register as _register
+from survframe.accessors import surv
+from survframe.errors import ColumnError, DataError, OptionError, SurvframeError
+from survframe.methods import Surv
+
+__version__ = "0.1.0"
+__all__ = ["ColumnError", "DataError", "OptionError", "Surv", "SurvframeError", "datasets", "surv"]
+
+_register()

@@ -1,0 +1,57 @@
+"""The accessors: the only code that knows a frame library."""
+
+from typing import Any, Protocol, TypeVar, overload
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from survframe.accessors.arrow import ArrowSurv
+from survframe.accessors.expression import ExprSurv
+from survframe.accessors.pandas import PandasSurv
+from survframe.accessors.polars import PolarsSurv
+from survframe.errors import SurvframeError
+from survframe.methods import Surv
+
+
+class _HasColumns(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+FrameT = TypeVar("FrameT", bound=_HasColumns)
+
+
+@overload
+def surv(frame: pl.Expr) -> ExprSurv: ...
+@overload
+def surv(frame: FrameT) -> Surv[FrameT]: ...
+def surv(frame: Any) -> Any:
+    """Give the accessor `frame.surv`, with types that checkers can see.
+
+    It also takes frames that have no accessor of their own, such as a pyarrow Table.
+
+    Examples
+    --------
+    >>> table = survframe.datasets.lung().to_arrow()
+    >>> survframe.surv(table).concordance("time", "status", "age")["concordance"][0].as_py()
+    0.5502...
+    """
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return PolarsSurv[Any](frame)
+    if isinstance(frame, pl.Expr):
+        return ExprSurv(frame)
+    if isinstance(frame, pd.DataFrame):
+        return PandasSurv(frame)
+    if isinstance(frame, pa.Table):
+        return ArrowSurv(frame)
+    raise SurvframeError(
+        f"`frame` is a {type(frame).__name__}. Give a frame of polars, pandas or pyarrow."
+    )
+
+
+def register() -> None:
+    pl.api.register_dataframe_namespace("surv")(PolarsSurv)
+    pl.api.register_lazyframe_namespace("surv")(PolarsSurv)
+    pl.api.register_expr_namespace("surv")(ExprSurv)
+    pd.api.extensions.register_dataframe_accessor("surv")(PandasSurv)

@@ -1,0 +1,208 @@
+"""The accessor of polars' expressions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from survframe.accessors.polars import PolarsSurv
+from survframe.errors import ColumnError
+from survframe.inputs.options import several, several_or_none
+from survframe.inputs.time import Time
+from survframe.methods.base import Censoring, Higher, IntoColumn, Status, Times
+from survframe.statistics.auc import BareAuc
+from survframe.statistics.base import Statistic
+from survframe.statistics.concordance import BareConcordance
+
+
+class ExprSurv:
+    """Survival statistics of a score, as aggregations."""
+
+    def __init__(self, expression: pl.Expr) -> None:
+        self._score = expression
+
+    def concordance(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        *,
+        weight: str = "n",
+        tau: Time | None = None,
+        strata: IntoColumn = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        censoring: Censoring = "km",
+        event: Status = None,
+        censored: Status = None,
+        higher: Higher = "risk",
+    ) -> pl.Expr:
+        """The bare concordance of this score. The options are those of the frame method.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> concordance = pl.col("age").surv.concordance("time", "status")
+        >>> lung().group_by("sex").agg(pl.len(), concordance).sort("sex")
+        shape: (2, 3)
+        ┌─────┬─────┬──────────┐
+        │ sex ┆ len ┆ age      │
+        │ --- ┆ --- ┆ ---      │
+        │ i64 ┆ u32 ┆ f64      │
+        ╞═════╪═════╪══════════╡
+        │ 1   ┆ 138 ┆ 0.554167 │
+        │ 2   ┆ 90  ┆ 0.518773 │
+        └─────┴─────┴──────────┘
+        """
+        return self._aggregate(
+            BareConcordance(several("weight", weight), tau, censoring=censoring),
+            {"event": event, "censored": censored, "higher": higher},
+            time=time,
+            status=status,
+            strata=strata,
+            start=start,
+            case_weight=case_weight,
+            frequency=frequency,
+        )
+
+    def auc(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        *,
+        times: Times | None = None,
+        method: str = "ipcw",
+        risk_model: str | None = None,
+        risk: IntoColumn = None,
+        span: float | None = None,
+        as_published: bool = False,
+        controls: Literal["non_cases", "event_free"] = "non_cases",
+        controls_after: Time | None = None,
+        censoring: Censoring = "km",
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+        higher: Higher = "risk",
+    ) -> pl.Expr:
+        """The bare AUC of this score at one horizon. The options are those of the frame method.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> auc = pl.col("age").surv.auc("time", "status", times=365)
+        >>> lung().group_by("sex").agg(auc).sort("sex")
+        shape: (2, 2)
+        ┌─────┬──────────┐
+        │ sex ┆ age      │
+        │ --- ┆ ---      │
+        │ i64 ┆ f64      │
+        ╞═════╪══════════╡
+        │ 1   ┆ 0.567744 │
+        │ 2   ┆ 0.480403 │
+        └─────┴──────────┘
+        """
+        statistic = BareAuc(
+            several_or_none("times", times),
+            several("method", method),
+            risk_model=risk_model,
+            span=span,
+            as_published=as_published,
+            controls=controls,
+            controls_after=controls_after,
+            censoring=censoring,
+        )
+        coding = {"event": event, "censored": censored, "competing": competing}
+        return self._aggregate(
+            statistic,
+            {**coding, "higher": higher, "binary": True},
+            time=time,
+            status=status,
+            risk=risk,
+            case_weight=case_weight,
+            frequency=frequency,
+        )
+
+    def _aggregate(self, statistic: Statistic, options: dict[str, Any], **roles: Any) -> pl.Expr:
+        given = {
+            role: [_expression(role, column) for column in _listed(columns)]
+            for role, columns in {"score": self._score, **roles}.items()
+            if columns is not None
+        }
+        slots = {role: [f"{role}.{n}" for n in range(len(given[role]))] for role in given}
+        fields = [
+            column.alias(slot)
+            for role in given
+            for column, slot in zip(given[role], slots[role], strict=True)
+        ]
+        names = {
+            slot: column.meta.output_name(raise_if_undetermined=False) or role
+            for role in given
+            for column, slot in zip(given[role], slots[role], strict=True)
+        }
+        function = _AllGroups(statistic, options, slots, names)
+        function.check_options()
+        # polars hands an elementwise function all the imploded groups at once. Without `first`,
+        # version 1 would call it again for every row.
+        estimate = (
+            pl.struct(fields)
+            .implode()
+            .map_batches(function, return_dtype=pl.Float64, is_elementwise=True)
+        )
+        return estimate.first().alias(names["score.0"])
+
+
+def _listed(columns: Any) -> list[Any]:
+    return list(columns) if isinstance(columns, list | tuple) else [columns]
+
+
+def _expression(role: str, column: IntoColumn) -> pl.Expr:
+    if isinstance(column, str):
+        return pl.selectors.by_name(column).as_expr()
+    if not isinstance(column, pl.Expr) or column.meta.has_multiple_outputs():
+        raise ColumnError(f"`{role}` must be one column here: its name, or an expression.")
+    return column
+
+
+@dataclass(frozen=True)
+class _AllGroups:
+    """Compute a statistic for each list of rows in a series."""
+
+    statistic: Statistic
+    options: Mapping[str, Any]
+    slots: Mapping[str, list[str]]
+    names: Mapping[str, str]
+
+    def __call__(self, groups: pl.Series) -> pl.Series:
+        sizes = groups.list.len().fill_null(0).to_numpy()
+        filled = np.flatnonzero(sizes)
+        rows = (groups if sizes.all() else groups.gather(filled)).explode(empty_as_null=False)
+        frame = rows.struct.unnest().with_columns(by=pl.Series(filled.repeat(sizes[filled])))
+        result = self._run(frame)
+        estimates = pl.repeat(None, len(groups), dtype=pl.Float64, eager=True)
+        return estimates.scatter(filled, result.to_series(1))
+
+    def _run(self, frame: Any) -> Any:
+        roles: dict[str, Any] = {"time": None, "status": None, **self.slots}
+        accessor = _NamedAsGiven(frame, self.names)
+        return accessor._run(self.statistic, by="by", **roles, **self.options)
+
+    def check_options(self) -> None:
+        """Raise now for what is wrong whatever the dtypes turn out to be."""
+        schema = {"by": pl.Int64} | dict.fromkeys(self.names, pl.Null)
+        self._run(pl.LazyFrame(schema=schema))
+
+
+class _NamedAsGiven(PolarsSurv[Any]):
+    """Let messages name the user's columns, not our slots."""
+
+    def __init__(self, frame: Any, names: Mapping[str, str]) -> None:
+        super().__init__(frame)
+        self._given = names
+
+    def _find(self, argument: str, column: IntoColumn) -> list[Any]:
+        found = super()._find(argument, column)
+        return [one._replace(name=self._given.get(column, column)) for one in found]

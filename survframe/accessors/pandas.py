@@ -1,0 +1,113 @@
+"""The accessor of pandas' DataFrame."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from survframe.errors import ColumnError
+from survframe.inputs.columns import Column, absent
+from survframe.methods import Surv
+from survframe.methods.base import Found, IntoColumn, IntoColumns
+from survframe.statistics.base import COUNT
+from survframe.statistics.query import Query
+
+
+class Source(NamedTuple):
+    """A column as pandas holds it, and as Arrow does."""
+
+    series: "pd.Series[Any]"
+    data: pa.ChunkedArray
+
+
+class PandasSurv(Surv[pd.DataFrame]):
+    def _names(self) -> Sequence[Hashable]:
+        return list(self._frame.columns)
+
+    def _is_list(self, columns: IntoColumns) -> bool:
+        if isinstance(columns, tuple):
+            return not (isinstance(self._frame.columns, pd.MultiIndex) and columns in self._frame)
+        return isinstance(columns, list | pd.Index)
+
+    def _find(self, argument: str, column: IntoColumn) -> Sequence[Found]:
+        name, series = evaluate(self._frame, argument, column)
+        source = export(series, f"`{argument}` (column {name!r:.60})")
+        return [Found(name, source.data.type, source)]
+
+    def _execute(self, query: Query, sources: Mapping[str, Any]) -> pd.DataFrame:
+        return run(query, sources, self._frame)
+
+    def _to_arrow(self) -> pa.Table:
+        columns = {
+            str(name): export(series, str(name)).data for name, series in self._frame.items()
+        }
+        return pa.table(columns)
+
+
+def is_expression(column: IntoColumn) -> bool:
+    """Whether this is a `pd.col` expression, or a function of the frame."""
+    return callable(column) or type(column).__name__ == "Expression"
+
+
+def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable, "pd.Series[Any]"]:
+    """Find a column by name, index level or expression, and say what to call it."""
+    if is_expression(column):
+        try:
+            series = frame.assign(_survframe=column)["_survframe"]
+        except (KeyError, ValueError, TypeError) as error:
+            raise ColumnError(f"`{argument}` cannot be evaluated: {error}") from error
+        # As in polars, an expression goes by the name of its first column.
+        first = re.search(r"""col\((['"])(.*?)\1\)""", repr(column))
+        return first[2] if first else argument, series
+    if isinstance(column, Hashable) and column is not None:
+        if column in frame.columns:
+            found = frame[column]
+            if isinstance(found, pd.DataFrame):
+                raise ColumnError(
+                    f"`{argument}` is {column!r:.60}, and several columns have that name. "
+                    "Rename or drop the others."
+                )
+            return column, found
+        if column in frame.index.names:
+            return column, frame.index.get_level_values(frame.index.names.index(column)).to_series()
+    raise absent(argument, column, frame.columns)
+
+
+def export(series: "pd.Series[Any]", description: str) -> Source:
+    dtype = series.dtype
+    try:
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            data = pa.array(series.to_numpy())  # NaN can stay: the core takes it for missing.
+        else:
+            data = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError) as error:
+        raise ColumnError(
+            f"{description} mixes types, or has one that cannot be read. Cast it to numbers "
+            f"(pd.to_numeric) or to text. Arrow said: {error}"
+        ) from error
+    if isinstance(dtype, pd.CategoricalDtype):  # pandas sorts every categorical by its categories.
+        data = pa.DictionaryArray.from_arrays(data.indices, data.dictionary, ordered=True)
+    return Source(series, data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data]))
+
+
+def run(query: Query, sources: Mapping[str, Source], frame: pd.DataFrame) -> pd.DataFrame:
+    result = query.run({slot: source.data for slot, source in sources.items()})
+    columns = {name: _import(result[name], kind, sources) for name, kind in query.schema.items()}
+    if query.adds_columns:
+        return frame.assign(**{str(name): values for name, values in columns.items()})
+    return pd.DataFrame(columns, copy=False)
+
+
+def _import(array: pa.Array, kind: Any, sources: Mapping[str, Source]) -> Any:
+    if isinstance(kind, Column):
+        series = sources[kind.slot].series
+        taken = series.array.take(array.fill_null(-1).to_numpy(), allow_fill=True)
+        return pd.Series(taken, dtype=series.dtype)
+    if pa.types.is_large_string(kind):
+        return array.to_pandas().array
+    if pa.types.is_integer(kind) and kind is not COUNT:  # A time, which can be null.
+        return pd.Int64Dtype().__from_arrow__(array)  # type: ignore[attr-defined]
+    return array.to_numpy(zero_copy_only=False, writable=True)

@@ -1,0 +1,150 @@
+"""The accessors of polars' DataFrame and LazyFrame."""
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+import polars as pl
+import pyarrow as pa
+
+from survframe.cached import cached
+from survframe.errors import ColumnError
+from survframe.inputs.columns import Column, absent
+from survframe.methods import Surv
+from survframe.methods.base import Found, IntoColumn
+from survframe.statistics.query import Query
+
+PolarsFrameT = TypeVar("PolarsFrameT", pl.DataFrame, pl.LazyFrame)
+
+
+class PolarsSurv(Surv[PolarsFrameT]):
+    def _names(self) -> Sequence[Hashable]:
+        return self._frame.collect_schema().names()
+
+    def _find(self, argument: str, column: IntoColumn) -> Sequence[Found]:
+        return _Finder(self._frame).find(argument, column)
+
+    def _execute(self, query: Query, sources: Mapping[str, Any]) -> PolarsFrameT:
+        frame = self._frame
+        if isinstance(frame, pl.LazyFrame):
+            return _plan(frame, query, sources)
+        if all(isinstance(source, pl.Series) for source in sources.values()):
+            result = run(query, sources)
+        else:
+            result = run_frame(query, _select(frame.lazy(), sources).collect())
+        return frame.with_columns(result.get_columns()) if query.adds_columns else result
+
+    def _to_arrow(self) -> pa.Table:
+        frame = self._frame
+        return (frame.collect() if isinstance(frame, pl.LazyFrame) else frame).to_arrow()
+
+
+class _Finder:
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+        self.frame = frame
+
+    @cached
+    def schema(self) -> pl.Schema:
+        return self.frame.collect_schema()
+
+    def find(self, argument: str, column: IntoColumn) -> list[Found]:
+        if not isinstance(column, pl.Expr):
+            return [self._by_name(argument, column)]
+        try:
+            schema = self.frame.lazy().select(column).collect_schema()
+        except pl.exceptions.PolarsError as error:
+            raise ColumnError(f"`{argument}` cannot be evaluated: {error}") from error
+        if column.meta.is_column_selection():
+            return [self._by_name(argument, name) for name in schema]
+        sources = [pl.struct(column).struct[index] for index in range(len(schema))]
+        return [
+            Found(name, arrow_type(argument, dtype), column if len(schema) == 1 else source)
+            for (name, dtype), source in zip(schema.items(), sources, strict=True)
+        ]
+
+    def _by_name(self, argument: str, name: object) -> Found:
+        if isinstance(self.frame, pl.DataFrame) and isinstance(name, str):
+            series = self.frame.get_column(name, default=None)
+            if series is not None:
+                return Found(name, arrow_type(argument, series.dtype), series)
+        if not isinstance(name, str) or name not in self.schema:
+            raise absent(argument, name, self.schema)
+        # By position, as polars reads some names as patterns.
+        source = pl.nth(self.schema.names().index(name))
+        return Found(name, arrow_type(argument, self.schema[name]), source)
+
+
+def arrow_type(argument: str, dtype: pl.DataType) -> pa.DataType:
+    if dtype == pl.Object:
+        raise ColumnError(f"`{argument}` holds Python objects. Cast them to numbers or text.")
+    return _arrow_type(dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def _arrow_type(dtype: pl.DataType) -> pa.DataType:
+    return _export(pl.Series(dtype=dtype)).type
+
+
+def _export(series: pl.Series) -> pa.ChunkedArray:
+    if isinstance(series.dtype, pl.Int128 | pl.UInt128):  # Arrow has no such types.
+        narrow = series.cast(pl.Int64, strict=False)
+        if narrow.null_count() > series.null_count():
+            raise ColumnError("A 128-bit column holds integers past 2^63. Cast it to Float64.")
+        series = narrow
+    return pa.chunked_array(series)
+
+
+def run(query: Query, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+    result = query.run({slot: _export(series) for slot, series in columns.items()})
+    frame = pl.DataFrame(pa.StructArray.from_arrays(list(result.values()), list(result)))
+    taken = [
+        columns[kind.slot].gather(frame.get_column(str(name))).alias(str(name))
+        for name, kind in query.schema.items()
+        if isinstance(kind, Column)
+    ]
+    for series in taken:
+        frame.replace_column(frame.get_column_index(series.name), series)
+    return frame
+
+
+def run_frame(query: Query, slots: pl.DataFrame) -> pl.DataFrame:
+    return run(query, slots.to_dict())
+
+
+def _run_struct(query: Query, slots: pl.Series) -> pl.Series:
+    return run_frame(query, slots.struct.unnest()).to_struct()
+
+
+def _named(sources: Mapping[str, Any]) -> list[pl.Expr]:
+    return [
+        (source if isinstance(source, pl.Expr) else pl.lit(source)).alias(slot)
+        for slot, source in sources.items()
+    ]
+
+
+def _select(frame: pl.LazyFrame, sources: Mapping[str, Any]) -> pl.LazyFrame:
+    return frame.select(_named(sources))
+
+
+def _plan(frame: pl.LazyFrame, query: Query, sources: Mapping[str, Any]) -> pl.LazyFrame:
+    slots = _select(frame, sources)
+    inputs = slots.collect_schema()
+    schema = {
+        str(name): inputs[kind.slot]
+        if isinstance(kind, Column)
+        else cast("pl.Series", pl.from_arrow(pa.nulls(0, kind))).dtype
+        for name, kind in query.schema.items()
+    }
+    if query.adds_columns:
+        run_all = functools.partial(_run_struct, query)
+        added = pl.struct(_named(sources)).map_batches(run_all, return_dtype=pl.Struct(schema))
+        return frame.with_columns(added.struct.unnest())
+    # With any pushdown, a later filter or head would reach the input and change the answer.
+    return slots.map_batches(
+        functools.partial(run_frame, query),
+        schema=schema,
+        predicate_pushdown=False,
+        projection_pushdown=False,
+        slice_pushdown=False,
+        streamable=False,
+    )

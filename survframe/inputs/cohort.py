@@ -1,0 +1,154 @@
+"""The rows under analysis, as checked arrays."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from survframe.cached import cached
+from survframe.inputs.columns import Column, Table
+from survframe.inputs.design import Design
+from survframe.inputs.levels import Levels
+from survframe.inputs.numbers import Values, any_of, flip
+from survframe.inputs.timeline import Timeline
+from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask
+from survframe.kernels.gather import gather, invert
+from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.sorting import Ranks, cross, factorize, nest, sort
+from survframe.kernels.threads import both
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Some rows of a table, in groups. A group may be empty.
+
+    `rows` are their places in the table, if they are not all of it.
+    """
+
+    design: Design
+    table: Table
+    columns: dict[str, Values]
+    groups: Partition
+    n_missing: Floats
+    rows: Ints | None = None
+
+    def __len__(self) -> int:
+        return self.groups.rows
+
+    def __getitem__(self, column: Column | str) -> Array:
+        return self.columns[column if isinstance(column, str) else column.slot].array
+
+    @property
+    def frequency(self) -> Floats:
+        return self["frequency"] if "frequency" in self.columns else NO_FLOATS
+
+    @cached
+    def weight(self) -> Floats:
+        """Case weight times frequency. Empty if all are 1."""
+        if "case_weight" not in self.columns:
+            return self.frequency
+        return self["case_weight"] * self.frequency if len(self.frequency) else self["case_weight"]
+
+    @property
+    def selection(self) -> Ints | slice:
+        """An index that picks these rows from the table."""
+        return slice(None) if self.rows is None else self.rows
+
+    def places(self, rows: Array) -> Array:
+        """The places in the table of some of these rows."""
+        return rows if self.rows is None else self.rows[rows]
+
+    def take(self, rows: Ints) -> "Cohort":
+        columns = {slot: values.take(rows) for slot, values in self.columns.items()}
+        return replace(self, columns=columns, groups=self.groups.take(rows), rows=self.places(rows))
+
+    def with_columns(self, **arrays: Array) -> "Cohort":
+        added = {slot: Values(array) for slot, array in arrays.items()}
+        return replace(self, columns=self.columns | added)
+
+    def having(self, *columns: Column) -> "Cohort":
+        """Leave out, and count, the rows that lack any of these columns."""
+        missing = any_of(*(self.columns[column.slot].missing for column in columns))
+        if missing is None:
+            return self
+        kept = self.take(np.flatnonzero(~missing))
+        return replace(kept, n_missing=self.n_missing + self.count(missing))
+
+    def without_empty_rows(self) -> "Cohort":
+        """Leave out the rows that stand for nobody."""
+        return self if self.frequency.all() else self.take(np.flatnonzero(self.frequency))
+
+    def count(self, chosen: Mask) -> Floats:
+        """How many chosen rows each group has, once they are repeated."""
+        if "frequency" not in self.columns:
+            return self.groups.sum(chosen)
+        frequency, unknown = self.columns["frequency"]
+        return self.groups.sum(chosen * (frequency if unknown is None else frequency + unknown))
+
+    @cached
+    def n(self) -> Floats:
+        if len(self.frequency):
+            return self.groups.sum(self.frequency)
+        return self.groups.segments.sizes.astype(np.float64)
+
+    @cached
+    def n_events(self) -> Floats:
+        return self.count(self["status"] == EVENT)
+
+    @property
+    def counts(self) -> dict[str, Floats]:
+        return {"n": self.n, "n_events": self.n_events, "n_missing": self.n_missing}
+
+    @cached
+    def _weighted(self) -> "Cohort | None":
+        weightless = "case_weight" in self.columns and not self["case_weight"].all()
+        return self.take(np.flatnonzero(self["case_weight"])) if weightless else None
+
+    @property
+    def weighted(self) -> "Cohort":
+        """These rows without those of weight 0, which count in `n` and nowhere else."""
+        return self if self._weighted is None else self._weighted
+
+    def split(self, role: str) -> tuple[Partition, Segments]:
+        """Split each group by the labels of a role, and say which parts each group has."""
+        labels = [factorize(self[column]) for column in self.design[role]]
+        if not labels:
+            return self.groups, Segments(np.arange(self.groups.count + 1))
+        return nest(self.groups, reduce(cross, labels))
+
+    @cached
+    def strata(self) -> tuple[Partition, Segments]:
+        return self.split("strata")
+
+    @cached
+    def clusters(self) -> tuple[Partition, Segments]:
+        return self.split("cluster")
+
+    @cached
+    def timeline(self) -> Timeline:
+        start = self["start"] if "start" in self.columns else None
+        return Timeline.build(self["time"], self["status"], start, self.weight, *self.strata)
+
+    def ranks(self, column: Column) -> Ranks:
+        """Rank a column within strata, in the order of the timeline."""
+        strata = self.strata[0]
+        timeline, ranks = both(
+            lambda: self.timeline, lambda: sort(self[column], strata).ranks(), len(self)
+        )
+        return Ranks(timeline.arrange(ranks.rank), ranks.levels)
+
+    def levels(self, column: Column) -> Levels:
+        """Sort the timeline's entries by a column, within groups."""
+        if "start" in self.columns:
+            return Levels.of(self.timeline.arrange(self[column]), self.timeline.by_group())
+        places, levels = both(
+            lambda: invert(self.timeline.order),
+            lambda: Levels.of(self[column], self.groups),
+            len(self),
+        )
+        return Levels(replace(levels.ordering, order=gather(places, levels.order)), levels.marks)
+
+    def reported(self, scores: Array) -> Floats:
+        """Scores as the user gave them, whichever way is `higher`."""
+        return (flip(scores) if self.design.higher == "survival" else scores) + 0.0

@@ -1,0 +1,73 @@
+"""The columns that a call names, described without their data."""
+
+import difflib
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from survframe.errors import ColumnError
+from survframe.inputs.options import listed
+
+Table = Mapping[str, pa.ChunkedArray]
+"""The data of a call's columns, each under its slot."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column: the argument that named it, its own name, and its slot in the table."""
+
+    argument: str
+    name: Hashable
+    slot: str
+    type: pa.DataType
+
+    def __str__(self) -> str:
+        return f"`{self.argument}` (column {self.name!r:.60})"
+
+    @property
+    def label(self) -> str:
+        return str(self.name)
+
+    @property
+    def value_type(self) -> pa.DataType:
+        """The type of the values, behind any dictionary."""
+        return self.type.value_type if pa.types.is_dictionary(self.type) else self.type
+
+    def wrong_type(self, wanted: str, advice: str = "") -> ColumnError:
+        if is_text(self.value_type):
+            found = "categorical text" if pa.types.is_dictionary(self.type) else "text"
+            advice = advice or (
+                "Cast it first. If it came from a file, look for a decimal comma, a unit, "
+                "stray spaces or a marker such as 'NA'."
+            )
+        else:
+            found = f"of type {self.type}"
+        return ColumnError(f"{self} is {found}, but must hold {wanted}. {advice}".strip())
+
+
+def absent(argument: str, name: object, names: Iterable[Hashable]) -> ColumnError:
+    """The error for a column that the frame lacks."""
+    known = {str(other).strip().casefold(): other for other in names}
+    close = difflib.get_close_matches(str(name).strip().casefold(), known, 1)
+    hint = f" Did you mean {known[close[0]]!r:.60}?" if close else ""
+    return ColumnError(
+        f"`{argument}` is {name!r:.60}, but the frame has no such column.{hint} "
+        f"Its columns are {listed(known.values())}."
+    )
+
+
+def is_text(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    """Whether a type holds numbers. A column of nothing but nulls may."""
+    types = pa.types
+    return bool(
+        types.is_floating(kind)
+        or types.is_integer(kind)
+        or types.is_decimal(kind)
+        or types.is_null(kind)
+    )

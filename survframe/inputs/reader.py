@@ -1,0 +1,109 @@
+"""Read the columns of a call into a cohort."""
+
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+
+from survframe.errors import DataError
+from survframe.inputs import numbers
+from survframe.inputs.cohort import Cohort
+from survframe.inputs.columns import Column, Table
+from survframe.inputs.design import LABELS, RISKS, SCORES, Design, is_category
+from survframe.inputs.labels import partition, read_labels
+from survframe.inputs.numbers import Values, any_of
+from survframe.kernels.arrays import Mask
+from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.segments import Partition
+from survframe.kernels.sorting import cross
+
+MOST_ROWS = 1_000_000_000
+
+# A row that lacks one of these is of no use to any score.
+_SHARED = ("time", "status", "start", "strata", "cluster", "case_weight", "frequency", "between")
+
+
+def read(design: Design, table: Table) -> tuple[Cohort, Cohort]:
+    """Read all rows, and those of them that have an outcome and a full design."""
+    rows = len(next(iter(table.values())))
+    if rows > MOST_ROWS:
+        raise DataError(
+            f"The frame has {rows:,} rows; one call takes at most {MOST_ROWS:,}. "
+            "Count identical rows and pass the counts as `frequency`."
+        )
+    columns = {
+        column.slot: _read_column(design, role, column, table[column.slot])
+        for role, columns in design.columns.items()
+        for column in columns
+    }
+    _complete_outcome(design, columns, rows)
+    keys = [partition(columns[key.slot]) for key in design.keys]
+    groups = reduce(cross, keys) if keys else Partition.whole(rows)
+    everyone = Cohort(design, table, columns, groups, np.zeros(groups.count))
+    shared = [column for role in _SHARED for column in design[role]]
+    return everyone, everyone.having(*shared).without_empty_rows()
+
+
+def _read_column(design: Design, role: str, column: Column, data: pa.ChunkedArray) -> Values:
+    if role in ("time", "start"):
+        signed = design.has("start") or not design.has("status")
+        return design.scale.read(column, data, signed=signed)
+    if role == "status":
+        return design.coding.read(column, data)
+    if role in SCORES:
+        array, missing = numbers.read_numbers(data)
+        array = numbers.sortable(array)
+        return Values(numbers.flip(array) if design.higher == "survival" else array, missing)
+    if role in LABELS or (role == "covariates" and is_category(column)):
+        return read_labels(column, data)
+    if role in RISKS:
+        return numbers.read_risks(column, data)
+    if role == "case_weight":
+        return numbers.read_case_weights(column, data)
+    if role == "frequency":
+        return numbers.read_frequencies(column, data)
+    if role == "train":
+        return numbers.read_floats(column, data, 0, 1, "It must be boolean.")
+    return numbers.read_floats(column, data, -np.inf, np.inf, "Mend or drop such rows.")
+
+
+def _complete_outcome(design: Design, columns: dict[str, Values], rows: int) -> None:
+    """Check that time, status and start agree, and fill in whichever was left out."""
+    if not design.has("status"):
+        columns["status"] = Values(np.full(rows, EVENT, np.int8))
+    elif not design.has("time"):
+        # A binary outcome is follow-up on which events come at time 0 and the rest leave at 1.
+        columns["time"] = Values((columns["status"].array != EVENT).astype(np.float64))
+    else:
+        _refuse_half_outcomes(design, columns["time"].missing, columns["status"].missing, rows)
+    if design.has("start"):
+        time, start = columns["time"], columns["start"]
+        late = start.array >= time.array
+        if (missing := any_of(time.missing, start.missing)) is not None:
+            late &= ~missing
+        if late.any():
+            row, show = late.argmax(), design.scale.show
+            raise DataError(
+                f"{design.one('start')} is not before {design.one('time')} in {late.sum():,} "
+                f"rows, such as ({show(start.array[row])}, {show(time.array[row])}]. "
+                "Such a row is never at risk: mend or drop it."
+            )
+
+
+def _refuse_half_outcomes(
+    design: Design, no_time: Mask | None, no_status: Mask | None, rows: int
+) -> None:
+    if no_time is None and no_status is None:
+        return
+    no_time, no_status = (np.zeros(rows, bool) if m is None else m for m in (no_time, no_status))
+    time, status = design.one("time"), design.one("status")
+    for lacking, present, count, filling in (
+        (status, time, (no_status & ~no_time).sum(), "the value for censored"),
+        (time, status, (no_time & ~no_status).sum(), "the time followed so far"),
+    ):
+        if count:
+            raise DataError(
+                f"{lacking} is missing in {count:,} rows that have {present}. If a blank means "
+                f"'still under follow-up', fill it with {filling} (fill_null in polars, fillna "
+                "in pandas). If not, drop those rows (drop_nulls, dropna)."
+            )

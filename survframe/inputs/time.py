@@ -1,0 +1,157 @@
+"""Read times and horizons onto one scale: float64 or int64."""
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+from fractions import Fraction
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from survframe.errors import DataError, OptionError
+from survframe.inputs.columns import Column, is_numeric
+from survframe.inputs.numbers import Values, read_numbers
+from survframe.inputs.options import is_number, several
+from survframe.kernels.risk_sets import TIME_TOLERANCE
+
+Time = float | timedelta | np.timedelta64
+
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_LARGEST = 2**63 - 1
+
+
+@dataclass(frozen=True, order=True)
+class Horizon:
+    """A time that the user gave. Times up to `before` precede it; those up to `through` count."""
+
+    value: float
+    before: float
+    through: float
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The type in which times are compared and reported."""
+
+    type: pa.DataType
+    is_float32: bool = False
+    is_untyped: bool = False
+
+    @classmethod
+    def of(cls, *columns: Column) -> Self:
+        kinds = [_checked(column) for column in columns]
+        kinds = [kind for kind in kinds if not pa.types.is_null(kind)]
+        units = [kind.unit for kind in kinds if pa.types.is_duration(kind)]
+        if units and len(units) < len(kinds):
+            raise columns[-1].wrong_type(
+                f"the same kind of time as {columns[0]}", "Use two durations or two numbers."
+            )
+        if units:
+            return cls(pa.duration(min(units, key=_NANOSECONDS.__getitem__)))
+        if kinds and all(map(pa.types.is_integer, kinds)):
+            return cls(pa.int64())
+        return cls(pa.float64(), any(map(pa.types.is_float32, kinds[:1])), not kinds)
+
+    @property
+    def is_duration(self) -> bool:
+        return bool(pa.types.is_duration(self.type))
+
+    @property
+    def is_float(self) -> bool:
+        return bool(pa.types.is_floating(self.type))
+
+    def read(self, column: Column, data: pa.ChunkedArray, *, signed: bool) -> Values:
+        if self.is_duration:
+            data = data.cast(self.type)
+        array, missing = read_numbers(data)
+        if array.dtype == np.uint64:
+            raise DataError(f"{column} holds times past 2^63. Subtract an origin from them.")
+        array = array.astype(np.float64 if self.is_float else np.int64, copy=False)
+        lowest = array.min(initial=0)
+        if self.is_float and not (np.isfinite(lowest) and np.isfinite(array.max(initial=0))):
+            raise DataError(
+                f"{column} holds an infinite time. Censor such rows at the end of their follow-up."
+            )
+        if lowest < 0 and not signed:
+            raise DataError(
+                f"{column} holds a negative time ({self.show(lowest)}). Follow-up starts at 0: "
+                "mend or drop such rows, or give `start` if it starts earlier."
+            )
+        return Values(array, missing)
+
+    def show(self, value: Any) -> str:
+        return str(np.timedelta64(int(value), self.type.unit) if self.is_duration else value)
+
+    def amount(self, argument: str, given: Any) -> Any:
+        """Express a time that the user gave in the column's unit, exactly."""
+        is_duration = isinstance(given, timedelta | np.timedelta64)
+        if self.is_duration and is_duration and given == given:
+            return Fraction(_nanoseconds(given), _NANOSECONDS[self.type.unit])
+        if self.is_untyped and is_duration:  # No time is known yet, so none is compared with it.
+            return _nanoseconds(given) / 1e9
+        if not self.is_duration and is_number(given) and not math.isnan(given):
+            return int(given) if isinstance(given, Integral) else float(given)
+        wanted = (
+            "a duration, so it must be a timedelta, such as timedelta(days=365)"
+            if self.is_duration
+            else "a number, so it must be a number in the same unit"
+        )
+        raise OptionError(f"`{argument}` is {given!r:.60}, but the time is {wanted}.")
+
+    def horizon(self, argument: str, given: object) -> Horizon:
+        return self.horizon_at(self.amount(argument, given))
+
+    def horizon_at(self, value: Any) -> Horizon:
+        if self.is_float:
+            near = float(np.float32(value)) if self.is_float32 else float(value)
+            low, high = _within_tolerance(near)
+            return Horizon(float(value), math.nextafter(low, -math.inf), high)
+        capped = max(-_LARGEST, min(value, _LARGEST))
+        low, high = _within_tolerance(capped) if isinstance(capped, float) else (capped, capped)
+        if isinstance(capped, float) and abs(capped) > 1 / TIME_TOLERANCE:
+            low = high = capped  # Integers are exact, though the tolerance would span several.
+        shown = math.floor(capped) if self.is_duration else value
+        return Horizon(shown, math.ceil(low) - 1, math.floor(high))
+
+    def horizons(self, argument: str, given: object) -> tuple[Horizon, ...]:
+        """Read one horizon or several, and put them in rising order."""
+        return tuple(sorted({self.horizon(argument, one) for one in several(argument, given)}))
+
+    def type_at(self, times: object) -> pa.DataType:
+        """The type that holds the option `times` as it was given, or else the times observed."""
+        horizons = () if times is None else self.horizons("times", times)
+        exact = all(isinstance(h.value, int) and abs(h.value) <= _LARGEST for h in horizons)
+        return self.type if exact else pa.float64()
+
+
+def _checked(column: Column) -> pa.DataType:
+    kind = column.value_type
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        name = f"{column.name!r:.60}"
+        raise column.wrong_type(
+            "the time since follow-up began, not a date",
+            f"Subtract the date of entry: pl.col({name}) - pl.col('entry') in polars, or "
+            f"df[{name}] - df['entry'] in pandas.",
+        )
+    if not (is_numeric(kind) or pa.types.is_duration(kind)):
+        raise column.wrong_type("numbers or durations")
+    return kind
+
+
+def _nanoseconds(duration: timedelta | np.timedelta64) -> int:
+    if isinstance(duration, np.timedelta64):
+        return int(duration.astype("timedelta64[ns]").astype(np.int64))
+    seconds = duration.days * 86_400 + duration.seconds
+    return (seconds * 10**6 + duration.microseconds) * 10**3 + getattr(duration, "nanoseconds", 0)
+
+
+def _within_tolerance(value: float) -> tuple[float, float]:
+    """The least and the greatest time that equal a value."""
+    if math.isinf(value):
+        return value, value
+    slack = TIME_TOLERANCE * abs(value)
+    if slack >= 1 and value.is_integer():
+        return math.nextafter(value - 1, value), math.nextafter(value + 1, value)
+    return value - slack, value + slack

@@ -1,0 +1,31 @@
+"""The array types of kernels. A kernel only reads an array unless its type starts with `Out`."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+
+def _read(dtype: Any, dimensions: int = 1) -> Any:
+    return types.Array(dtype, dimensions, "C", readonly=True)
+
+
+Floats = Annotated[NDArray[np.float64], _read(types.float64)]
+Matrix = Annotated[NDArray[np.float64], _read(types.float64, 2)]
+Ints = Annotated[NDArray[np.int64], _read(types.int64)]
+Indices = Annotated[NDArray[np.int32], _read(types.int32)]
+Bytes = Annotated[NDArray[np.int8], _read(types.int8)]
+
+OutFloats = Annotated[NDArray[np.float64], types.float64[::1]]
+OutMatrix = Annotated[NDArray[np.float64], types.float64[:, ::1]]
+OutInts = Annotated[NDArray[np.int64], types.int64[::1]]
+OutIndices = Annotated[NDArray[np.int32], types.int32[::1]]
+OutBytes = Annotated[NDArray[np.int8], types.int8[::1]]
+
+Mask = NDArray[np.bool_]
+Array = NDArray[Any]
+
+# An empty array stands for an absent one, so that a kernel is compiled only once.
+NO_FLOATS: Floats = np.empty(0)
+NO_INDICES: Indices = np.empty(0, np.int32)

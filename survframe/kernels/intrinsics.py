@@ -1,0 +1,57 @@
+"""Two machine operations that Numba has no words for, in portable LLVM."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 8
+
+_INT = ir.IntType(32)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+    single = builder.insert_element(empty, value, _INT(0))
+    return builder.shuffle_vector(single, empty, ir.Constant(ir.VectorType(_INT, LANES), None))
+
+
+def _add_from_lane(_: Any, array: Any, start: Any, lane: Any, value: Any) -> Any:
+    """Do `array[start + lane : start + LANES] += value` with one vector add and no branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), LANES)
+        node = builder.bitcast(
+            _address(context, builder, signature, arguments), vector.as_pointer()
+        )
+        lanes = ir.Constant(ir.VectorType(ir.IntType(64), LANES), list(range(LANES)))
+        chosen = builder.icmp_signed(">=", lanes, _spread(builder, arguments[2]))
+        added = builder.select(chosen, _spread(builder, arguments[3]), ir.Constant(vector, None))
+        builder.store(builder.fadd(builder.load(node, align=8), added), node, align=8)
+
+    return types.void(array, types.int64, types.int64, types.float64), generate
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the memory of `array.flat[index]` ahead of its use. A bad index does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.int64), generate
+
+
+add_from_lane: Any = intrinsic(_add_from_lane)
+prefetch: Any = intrinsic(_prefetch)

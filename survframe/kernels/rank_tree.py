@@ -1,0 +1,112 @@
+"""For each row, the mass of the earlier or later rows that have a lower score.
+
+The tree has eight branches a node, and a node holds the running sums of its branches. A query
+reads one number a level and an update is one vector add a level, so neither has a branch that
+depends on the data.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints, OutFloats
+from survframe.kernels.compile import kernel, or_one
+from survframe.kernels.intrinsics import LANES, add_from_lane, prefetch
+from survframe.kernels.segments import Segments
+from survframe.kernels.sorting import Ranks
+from survframe.kernels.threads import over_segments
+
+_DIGIT_BITS = 3
+_MOST_LEVELS = 12
+_AHEAD = 16
+
+
+class Sweep(NamedTuple):
+    """`wins` is the mass passed that is lower than a row, and half of that which is equal.
+
+    `lower` and `equal` total the two parts over each segment, each row by its `count_by`.
+    """
+
+    wins: Floats
+    lower: Floats
+    equal: Floats
+
+
+def sweep(
+    segments: Segments,
+    marks: Bytes,
+    ranks: Ranks,
+    mass: Floats,
+    count_by: Floats = NO_FLOATS,
+    *,
+    backward: bool,
+) -> Sweep:
+    """Pass over the blocks that `marks` starts. Rows of one block do not see each other."""
+    result = Sweep(np.empty(segments.total), np.empty(segments.count), np.empty(segments.count))
+
+    def work(first: int, last: int) -> None:
+        leaves = int(ranks.levels[first:last].max(initial=0))
+        memory = np.empty(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
+        tree = memory[-memory.ctypes.data // 8 % LANES :]  # One node, one cache line.
+        rows = (segments.offsets, marks, ranks.rank, ranks.levels, mass, count_by)
+        _sweep(first, last, *rows, backward, tree, *result)
+
+    over_segments(segments.offsets, work)
+    return result
+
+
+@kernel
+def _sweep(
+    first: int,
+    last: int,
+    offsets: Ints,
+    marks: Bytes,
+    rank: Indices,
+    levels: Ints,
+    mass: Floats,
+    count_by: Floats,
+    backward: bool,
+    tree: OutFloats,
+    wins: OutFloats,
+    lower: OutFloats,
+    equal: OutFloats,
+) -> None:
+    base = np.zeros(_MOST_LEVELS, np.uint32)
+    step = -1 if backward else 1
+    for segment in range(first, last):
+        begin, end = offsets[segment], offsets[segment + 1]
+        depth, width = 0, levels[segment]
+        while depth == 0 or width > 1:
+            width = (width + LANES - 1) >> _DIGIT_BITS
+            base[depth + 1] = base[depth] + width * LANES
+            depth += 1
+        for cell in range(base[depth]):
+            tree[cell] = 0.0
+
+        all_lower = all_equal = 0.0
+        k = unstored = end - 1 if backward else begin
+        for _ in range(end - begin):
+            coming = rank[min(max(k + step * _AHEAD, begin), end - 1)]
+            prefetch(tree, coming)
+            prefetch(tree, base[1] + (coming >> _DIGIT_BITS))
+
+            # A leaf's sums include their own branch; those of the nodes above do not.
+            place = np.uint32(rank[k])
+            lane = place & (LANES - 1)
+            below = tree[place - (lane > 0)] * (lane > 0)
+            tied = tree[place] - below
+            for level in range(1, depth):
+                below += tree[base[level] + (place >> (_DIGIT_BITS * level))]
+            wins[k] = below + 0.5 * tied
+            all_lower += or_one(count_by, k) * below
+            all_equal += or_one(count_by, k) * tied
+
+            k += step
+            while marks[k + backward] and unstored != k:
+                place, added = np.uint32(rank[unstored]), or_one(mass, unstored)
+                for level in range(depth):
+                    branch = place >> (_DIGIT_BITS * level)
+                    lane = branch & (LANES - 1)
+                    add_from_lane(tree, base[level] + branch - lane, lane + (level > 0), added)
+                unstored += step
+        lower[segment], equal[segment] = all_lower, all_equal

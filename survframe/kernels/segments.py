@@ -1,0 +1,218 @@
+"""Runs of neighbouring rows, and sums within them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from survframe.cached import cached
+from survframe.kernels.arrays import (
+    NO_INDICES,
+    Array,
+    Floats,
+    Indices,
+    Ints,
+    Mask,
+    OutFloats,
+    OutInts,
+)
+from survframe.kernels.compile import kernel, or_one, scan
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Segment `s` holds the positions from `offsets[s]` up to `offsets[s + 1]`, maybe none."""
+
+    offsets: Ints
+
+    @classmethod
+    def of_sizes(cls, sizes: Array) -> Self:
+        offsets = np.zeros(len(sizes) + 1, np.int64)
+        sizes.cumsum(out=offsets[1:])
+        return cls(offsets)
+
+    @property
+    def count(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def total(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def starts(self) -> Ints:
+        return self.offsets[:-1]
+
+    @property
+    def ends(self) -> Ints:
+        return self.offsets[1:]
+
+    @cached
+    def sizes(self) -> Ints:
+        return self.ends - self.starts
+
+    def sum(self, values: Array) -> Floats:
+        return self.dot(values, values[:0])
+
+    def dot(self, left: Array, right: Array) -> Floats:
+        sums = np.empty(self.count)
+        _dot(self.offsets, _floats(left), _floats(right), sums)
+        return sums
+
+    def cumsum(self, values: Array, *, backward: bool = False) -> Floats:
+        sums = np.empty(len(values))
+        _accumulate(self.offsets, _floats(values), backward, False, sums)
+        return sums
+
+    def cumprod(self, values: Floats) -> Floats:
+        products = np.empty(len(values))
+        _accumulate(self.offsets, values, False, True, products)
+        return products
+
+    def reduce(self, function: np.ufunc, values: Array, empty: float) -> Array:
+        """Reduce each segment by a ufunc such as `np.maximum`."""
+        filled = self.sizes > 0
+        result = np.full(self.count, empty, values.dtype)
+        result[filled] = function.reduceat(values, self.starts[filled])
+        return result
+
+    def shift(self, values: Array, fill: float, *, backward: bool = False) -> Array:
+        """Give each position the value before it in its segment (after it, if `backward`)."""
+        shifted = np.roll(values, -1 if backward else 1)
+        shifted[(self.ends - 1 if backward else self.starts)[self.sizes > 0]] = fill
+        return shifted
+
+    def before(self, values: Array, cut: Ints, fill: Any) -> Array:
+        """Read each segment's value just before its `cut`, or `fill` if that is at its start."""
+        return pick(values, cut - 1, cut > self.starts, fill)
+
+    def spread(self, values: Array) -> Array:
+        """Repeat each segment's value over its positions."""
+        return values.repeat(self.sizes, axis=0)
+
+    def broadcast(self, values: Array) -> Array:
+        """Like `spread`, for use in arithmetic, where a lone segment needs no copy."""
+        return values if self.count == 1 else self.spread(values)
+
+    def ids(self) -> Indices:
+        return self.spread(np.arange(self.count, dtype=np.int32))
+
+    def places(self) -> Ints:
+        """Each position's place in its segment, from 0."""
+        return np.arange(self.total) - self.broadcast(self.starts)
+
+    def among(self, positions: Ints) -> "Segments":
+        """The same segments, over a rising selection of the positions."""
+        return Segments(positions.searchsorted(self.offsets))
+
+    def merge(self, outer: "Segments") -> "Segments":
+        """Join the segments that `outer` puts together."""
+        return Segments(self.offsets[outer.offsets])
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The part, from 0 to `count`, of each row. A lone part needs no `codes`."""
+
+    codes: Indices
+    count: int
+    rows: int
+
+    @classmethod
+    def whole(cls, rows: int) -> Self:
+        return cls(NO_INDICES, 1, rows)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.count == 1
+
+    @cached
+    def _census(self) -> tuple[Segments, Ints]:
+        if self.is_whole:
+            return Segments(np.array([0, self.rows], np.int64)), np.zeros(1, np.int64)
+        sizes, examples = np.zeros(self.count, np.int64), np.zeros(self.count, np.int64)
+        _count(self.codes, sizes, examples)
+        return Segments.of_sizes(sizes), examples
+
+    @property
+    def segments(self) -> Segments:
+        """Where the parts lie once the rows are sorted by part."""
+        return self._census[0]
+
+    @property
+    def examples(self) -> Ints:
+        """One row of each part that has any."""
+        return self._census[1]
+
+    def of(self, rows: Array) -> Indices:
+        """The parts of some rows."""
+        return np.zeros(len(rows), np.int32) if self.is_whole else self.codes.take(rows)
+
+    def take(self, rows: Array) -> "Partition":
+        return Partition(NO_INDICES if self.is_whole else self.of(rows), self.count, len(rows))
+
+    def sum(self, values: Array) -> Floats:
+        if self.is_whole:
+            total = np.count_nonzero(values) if values.dtype == bool else values.sum()
+            return np.array([total], np.float64)
+        sums = np.zeros(self.count)
+        _add_by_code(self.codes, _floats(values), sums)
+        return sums
+
+    def broadcast(self, values: Array) -> Array:
+        """Give each row the value of its part, for use in arithmetic."""
+        return values if self.is_whole else values.take(self.codes, axis=0)
+
+
+def pick(values: Array, positions: Ints, valid: Mask, fill: Any) -> Array:
+    """Take values at the positions that are valid, and `fill` elsewhere."""
+    picked = np.full((len(positions), *values.shape[1:]), fill, values.dtype)
+    picked[valid] = values[positions[valid]]
+    return picked
+
+
+def _floats(values: Array) -> Floats:
+    return np.ascontiguousarray(values, np.float64)
+
+
+@scan
+def _dot(
+    first: int, last: int, offsets: Ints, left: Floats, right: Floats, sums: OutFloats
+) -> None:
+    for segment in range(first, last):
+        total = 0.0
+        for k in range(offsets[segment], offsets[segment + 1]):
+            total += left[k] * or_one(right, k)
+        sums[segment] = total
+
+
+@scan
+def _accumulate(
+    first: int,
+    last: int,
+    offsets: Ints,
+    values: Floats,
+    backward: bool,
+    multiply: bool,
+    running: OutFloats,
+) -> None:
+    for segment in range(first, last):
+        begin, end = offsets[segment], offsets[segment + 1]
+        total = 1.0 if multiply else 0.0
+        for step in range(end - begin):
+            k = end - 1 - step if backward else begin + step
+            total = total * values[k] if multiply else total + values[k]
+            running[k] = total
+
+
+@kernel
+def _count(codes: Indices, sizes: OutInts, examples: OutInts) -> None:
+    for row in range(len(codes)):
+        sizes[codes[row]] += 1
+        examples[codes[row]] = row
+
+
+@kernel
+def _add_by_code(codes: Indices, values: Floats, sums: OutFloats) -> None:
+    for row in range(len(codes)):
+        sums[codes[row]] += values[row]

@@ -1,0 +1,85 @@
+"""Share work among threads.
+
+Pools live for one call: a lasting pool hangs after a fork, and Numba's own aborts when two
+threads enter it.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+from survframe.errors import OptionError
+from survframe.kernels.arrays import Ints
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_ROWS_WORTH_A_THREAD = 30_000
+_share: ContextVar[int] = ContextVar("survframe_threads", default=0)
+
+
+def available(rows: int) -> int:
+    """How many threads the running task should use for so many rows."""
+    if rows < _ROWS_WORTH_A_THREAD:
+        return 1
+    if share := _share.get():
+        return share
+    setting = os.environ.get("SURVFRAME_THREADS") or str(numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    if not setting.strip().isdecimal() or int(setting) < 1:
+        raise OptionError(f"SURVFRAME_THREADS is {setting!r}. Set it to a whole number from 1 up.")
+    return int(setting)
+
+
+def side_by_side(tasks: Sequence[Callable[[], T]], rows: int) -> list[T]:
+    """Run tasks that each cover about so many rows, and return their results in order."""
+    threads = available(rows)
+    workers = min(threads, len(tasks))
+    if workers <= 1:
+        return [task() for task in tasks]
+    results: dict[int, T] = {}
+    waiting = iter(list(enumerate(tasks)))
+
+    def work() -> None:
+        _share.set(threads // workers)
+        try:
+            for number, task in waiting:
+                results[number] = task()
+        finally:
+            list(waiting)  # After an error or an interrupt, nobody starts another task.
+
+    with ThreadPoolExecutor(workers - 1) as pool:
+        others = [pool.submit(copy_context().run, work) for _ in range(workers - 1)]
+        copy_context().run(work)
+        for other in others:
+            other.result()
+    return [results[number] for number in range(len(tasks))]
+
+
+def both(first: Callable[[], T], second: Callable[[], U], rows: int) -> tuple[T, U]:
+    """Run two tasks side by side."""
+    tasks: list[Callable[[], object]] = [first, second]
+    return cast("tuple[T, U]", tuple(side_by_side(tasks, rows)))
+
+
+def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
+    """Call `work(first, last)` on runs of whole segments that hold about equally many rows."""
+    count, rows = len(offsets) - 1, int(offsets[-1])
+    if count == 1 or (threads := available(rows)) == 1:
+        work(0, count)
+        return
+    inner = np.searchsorted(offsets, np.linspace(0, rows, 4 * threads + 1)[1:-1])
+    cuts = sorted({0, *inner.tolist(), count})
+    side_by_side([partial(work, first, last) for first, last in pairwise(cuts)], rows)
+
+
+def even_offsets(rows: int) -> Ints:
+    """Cut rows that need no order into one segment a thread."""
+    threads = available(rows)
+    return np.array([rows * part // threads for part in range(threads + 1)], np.int64)

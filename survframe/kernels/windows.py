@@ -1,0 +1,39 @@
+"""Kaplan-Meier at a horizon within many windows of the score at once."""
+
+import numpy as np
+
+from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
+from survframe.kernels.compile import or_one, scan
+from survframe.kernels.risk_sets import EVENT
+
+
+@scan
+def survive_in_windows(
+    first: int,
+    last: int,
+    offsets: Ints,
+    cut: Ints,
+    status: Bytes,
+    weight: Floats,
+    level: Indices,
+    low: Ints,
+    high: Ints,
+    first_window: Ints,
+    last_window: Ints,
+    at_risk: OutFloats,
+    survival: OutFloats,
+) -> None:
+    """Go back from the cut, putting each entry into every window that holds its level.
+
+    A window holds the levels from `low` up to `high`, and `at_risk` starts as its weight past the
+    cut. A level's windows all lie from its `first_window` up to its `last_window`.
+    """
+    for group in range(first, last):
+        for k in range(cut[group] - 1, offsets[group] - 1, -1):
+            own, added, is_event = level[k], or_one(weight, k), status[k] == EVENT
+            start = np.uint64(first_window[own])
+            for step in range(last_window[own] - first_window[own]):
+                window = start + np.uint64(step)
+                inside, before = (low[window] <= own) & (own < high[window]), at_risk[window]
+                at_risk[window] = before + (added if inside else 0.0)
+                survival[window] *= before / (before + added) if inside & is_event else 1.0

@@ -1,0 +1,408 @@
+"""The methods that judge predicted risks."""
+
+from collections.abc import Iterable
+
+from survframe.inputs.options import several_or_none
+from survframe.methods.base import (
+    FrameT,
+    Higher,
+    IntoColumn,
+    IntoColumns,
+    Methods,
+    Risks,
+    Status,
+    Times,
+)
+from survframe.statistics.accuracy import Brier, BrierDifference, Reclassification
+from survframe.statistics.calibration import Calibration, CalibrationSummary
+from survframe.statistics.horizons import RiskLayout
+from survframe.statistics.net_benefit import NetBenefit
+from survframe.statistics.report import Report
+
+
+class AccuracyMethods(Methods[FrameT]):
+    def calibration(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        risk: Risks,
+        *,
+        times: Times | None = None,
+        bins: int = 10,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """Observed against predicted risk, in bins of the predicted risk.
+
+        `observed` is 1 - Kaplan-Meier, or Aalen-Johansen with `competing`. `risk` is as in `brier`.
+
+        Parameters
+        ----------
+        bins
+            How many quantile groups to make. Equal risks stay together, so there may be fewer.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
+        >>> bins = rows.surv.calibration("time", "status", "risk", times=365, bins=3)
+        >>> bins.select("bin", "size", "predicted", "observed")
+        shape: (3, 4)
+        ┌─────┬──────┬───────────┬──────────┐
+        │ bin ┆ size ┆ predicted ┆ observed │
+        │ --- ┆ ---  ┆ ---       ┆ ---      │
+        │ i64 ┆ i64  ┆ f64       ┆ f64      │
+        ╞═════╪══════╪═══════════╪══════════╡
+        │ 1   ┆ 77   ┆ 0.456334  ┆ 0.450922 │
+        │ 2   ┆ 78   ┆ 0.605185  ┆ 0.607627 │
+        │ 3   ┆ 73   ┆ 0.70845   ┆ 0.719737 │
+        └─────┴──────┴───────────┴──────────┘
+        """
+        layout, columns = RiskLayout.split(risk)
+        return self._run(
+            Calibration(layout.times(times), layout, conf_level=conf_level, bins=bins),
+            time,
+            status,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            competing=competing,
+            risk=columns,
+            binary=True,
+        )
+
+    def calibration_summary(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        risk: Risks,
+        *,
+        times: Times | None = None,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """Calibration in three numbers. At its best, the first two are 1 and the last is 0.
+
+        `observed_expected` is the observed risk over the mean predicted risk. `slope` is the Cox
+        coefficient of log(-log(1 - risk)) up to the horizon. `ici` is the mean gap between each
+        risk and a smooth estimate of the observed risk. `risk` is as in `brier`.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
+        >>> summary = rows.surv.calibration_summary("time", "status", "risk", times=365)
+        >>> summary.select("observed_expected", "slope", "ici")
+        shape: (1, 3)
+        ┌───────────────────┬──────────┬──────────┐
+        │ observed_expected ┆ slope    ┆ ici      │
+        │ ---               ┆ ---      ┆ ---      │
+        │ f64               ┆ f64      ┆ f64      │
+        ╞═══════════════════╪══════════╪══════════╡
+        │ 1.004728          ┆ 1.087287 ┆ 0.024821 │
+        └───────────────────┴──────────┴──────────┘
+        """
+        layout, columns = RiskLayout.split(risk)
+        return self._run(
+            CalibrationSummary(layout.times(times), layout, conf_level=conf_level),
+            time,
+            status,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            risk=columns,
+        )
+
+    def brier(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        risk: Risks,
+        *,
+        times: Times | None = None,
+        by: IntoColumns = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        cluster: IntoColumns = None,
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """The mean squared error of predicted risks, weighted for censoring.
+
+        `null_brier` is that of giving everyone the observed risk, and `ipa` is 1 less their ratio.
+        See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        risk
+            The predicted probability of an event by the horizon: a column, or {horizon: column},
+            which makes `times` needless. A list of either gives rows for each.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
+        >>> rows.surv.brier("time", "status", "risk", times=365).select("brier", "se", "ipa")
+        shape: (1, 3)
+        ┌──────────┬──────────┬──────────┐
+        │ brier    ┆ se       ┆ ipa      │
+        │ ---      ┆ ---      ┆ ---      │
+        │ f64      ┆ f64      ┆ f64      │
+        ╞══════════╪══════════╪══════════╡
+        │ 0.236142 ┆ 0.009998 ┆ 0.023249 │
+        └──────────┴──────────┴──────────┘
+        """
+        layout, columns = RiskLayout.split(risk)
+        return self._run(
+            Brier(layout.times(times), layout, conf_level=conf_level),
+            time,
+            status,
+            by=by,
+            case_weight=case_weight,
+            frequency=frequency,
+            cluster=cluster,
+            event=event,
+            censored=censored,
+            competing=competing,
+            risk=columns,
+            binary=True,
+        )
+
+    def compare_brier(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        risk: Risks,
+        reference: Risks,
+        *,
+        times: Times | None = None,
+        by: IntoColumns = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        cluster: IntoColumns = None,
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """The Brier score of some risks less that of a reference, with its paired error.
+
+        A difference below 0 favours `risk`. The options are those of `brier`.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
+        >>> rows = rows.surv.with_risk("time", "status", "age", times=365, name="old")
+        >>> result = rows.surv.compare_brier("time", "status", "risk", "old", times=365)
+        >>> result.select("difference", "se", "p_value")
+        shape: (1, 3)
+        ┌────────────┬──────────┬──────────┐
+        │ difference ┆ se       ┆ p_value  │
+        │ ---        ┆ ---      ┆ ---      │
+        │ f64        ┆ f64      ┆ f64      │
+        ╞════════════╪══════════╪══════════╡
+        │ -0.005195  ┆ 0.006625 ┆ 0.432979 │
+        └────────────┴──────────┴──────────┘
+        """
+        layout, columns = RiskLayout.split(risk)
+        reference_layout, references = RiskLayout.split(reference)
+        return self._run(
+            BrierDifference(layout.times(times), layout, reference_layout, conf_level),
+            time,
+            status,
+            by=by,
+            case_weight=case_weight,
+            frequency=frequency,
+            cluster=cluster,
+            event=event,
+            censored=censored,
+            competing=competing,
+            risk=columns,
+            reference_risk=references,
+            binary=True,
+        )
+
+    def reclassification(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        risk: Risks,
+        reference: Risks,
+        *,
+        times: Times | None = None,
+        cuts: float | Iterable[float] | None = None,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """The net reclassification and integrated discrimination improvements over a reference.
+
+        Each estimate is followed by its `_se`, `_conf_low` and `_conf_high`, which take both risks
+        as given. `risk` and `reference` are as `risk` in `brier`.
+
+        Parameters
+        ----------
+        cuts
+            Count only moves across these risks. A risk equal to a cut is above it.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
+        >>> rows = rows.surv.with_risk("time", "status", "age", times=365, name="old")
+        >>> result = rows.surv.reclassification("time", "status", "risk", "old", times=365)
+        >>> result.select("nri", "nri_se", "idi", "idi_se")
+        shape: (1, 4)
+        ┌─────────┬──────────┬──────────┬──────────┐
+        │ nri     ┆ nri_se   ┆ idi      ┆ idi_se   │
+        │ ---     ┆ ---      ┆ ---      ┆ ---      │
+        │ f64     ┆ f64      ┆ f64      ┆ f64      │
+        ╞═════════╪══════════╪══════════╪══════════╡
+        │ 0.30931 ┆ 0.150557 ┆ 0.027375 ┆ 0.013722 │
+        └─────────┴──────────┴──────────┴──────────┘
+        """
+        layout, columns = RiskLayout.split(risk)
+        reference_layout, references = RiskLayout.split(reference)
+        return self._run(
+            Reclassification(
+                layout.times(times),
+                layout,
+                reference_layout,
+                conf_level,
+                several_or_none("cuts", cuts) or (),
+            ),
+            time,
+            status,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            risk=columns,
+            reference_risk=references,
+            binary=True,
+        )
+
+    def net_benefit(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        risk: Risks,
+        *,
+        times: Times | None = None,
+        thresholds: float | Iterable[float] | None = None,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+    ) -> FrameT:
+        """The decision curve: true positives less weighted false positives, for each person.
+
+        `treat_all` is the net benefit of treating everyone. `risk` is as in `brier`.
+
+        Parameters
+        ----------
+        thresholds
+            Treat those whose risk reaches each of these; 0.01, 0.02, ..., 0.99 by default.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
+        >>> curve = rows.surv.net_benefit("time", "status", "risk", times=365, thresholds=[0.5, 0.6])
+        >>> curve.select("risk_threshold", "net_benefit", "treat_all")
+        shape: (2, 3)
+        ┌────────────────┬─────────────┬───────────┐
+        │ risk_threshold ┆ net_benefit ┆ treat_all │
+        │ ---            ┆ ---         ┆ ---       │
+        │ f64            ┆ f64         ┆ f64       │
+        ╞════════════════╪═════════════╪═══════════╡
+        │ 0.5            ┆ 0.178401    ┆ 0.181517  │
+        │ 0.6            ┆ 0.081729    ┆ -0.023104 │
+        └────────────────┴─────────────┴───────────┘
+        """
+        layout, columns = RiskLayout.split(risk)
+        return self._run(
+            NetBenefit(
+                layout.times(times),
+                layout,
+                thresholds=several_or_none("thresholds", thresholds) or (),
+            ),
+            time,
+            status,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            risk=columns,
+            binary=True,
+        )
+
+    def report(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumns,
+        *,
+        times: Times | None = None,
+        risk: Risks = None,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        higher: Higher = "risk",
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """The usual validation table, with a row for each metric and horizon.
+
+        The metrics are "harrell"; at each horizon "uno" and "auc"; and with `risk` also "brier",
+        "ipa", "observed_expected", "slope" and "ici". See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        risk
+            The score's predicted risks: a column, or {horizon: column}. For several scores, a list
+            with one of these for each.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> table = lung().surv.report("time", "status", "ph_ecog", times=365)
+        >>> table.select("metric", "time", "estimate", "se")
+        shape: (3, 4)
+        ┌─────────┬──────┬──────────┬──────────┐
+        │ metric  ┆ time ┆ estimate ┆ se       │
+        │ ---     ┆ ---  ┆ ---      ┆ ---      │
+        │ str     ┆ i64  ┆ f64      ┆ f64      │
+        ╞═════════╪══════╪══════════╪══════════╡
+        │ harrell ┆ null ┆ 0.604463 ┆ 0.023902 │
+        │ uno     ┆ 365  ┆ 0.603742 ┆ 0.024206 │
+        │ auc     ┆ 365  ┆ 0.611557 ┆ 0.03904  │
+        └─────────┴──────┴──────────┴──────────┘
+        """
+        layout, columns = RiskLayout.split(risk)
+        return self._run(
+            Report(layout.times(times), layout, conf_level),
+            time,
+            status,
+            score=score,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            higher=higher,
+            risk=columns,
+        )

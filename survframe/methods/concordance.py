@@ -1,0 +1,363 @@
+"""The methods of concordance."""
+
+from typing import Literal
+
+from survframe.inputs.options import several
+from survframe.inputs.time import Time
+from survframe.methods.base import (
+    Censoring,
+    FrameT,
+    Higher,
+    IntoColumn,
+    IntoColumns,
+    Methods,
+    Names,
+    Status,
+)
+from survframe.statistics.bootstrap import Bootstrap
+from survframe.statistics.concordance import Concordance, ConcordanceDifference, Influence
+from survframe.statistics.gonen_heller import GonenHeller
+from survframe.statistics.ranks import EventRanks, TimeWeights
+
+
+class ConcordanceMethods(Methods[FrameT]):
+    def concordance(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumns,
+        *,
+        weight: Names = "n",
+        by: IntoColumns = None,
+        tau: Time | None = None,
+        strata: IntoColumns = None,
+        cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        variance: Literal["jackknife", "full", "score"] = "jackknife",
+        censoring: Censoring = "km",
+        event: Status = None,
+        censored: Status = None,
+        higher: Higher = "risk",
+        conf_level: float = 0.95,
+        n_boot: int = 0,
+        seed: int = 0,
+    ) -> FrameT:
+        """The share of comparable pairs that the score puts in the right order.
+
+        A pair is comparable if one row is known to have the event first. A tie in the score counts
+        a half. `p_value` tests C = 1/2. See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        weight
+            "n" (or "SG", "harrell") counts each pair once. "S/G" (or "n/G2", "uno") undoes the
+            effect of censoring, and "S" (or "n/G") lies between. "I" counts each event once.
+        tau
+            Count only pairs whose event comes by then.
+        variance
+            "jackknife" holds the weights of time fixed, as R does. "full" lets them vary too.
+            "score" is the variance of the Cox score, which is right only if C is 1/2.
+        censoring
+            "cox" lets censoring depend on the score. It needs weight="S/G", and `n_boot` for
+            errors.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> result = lung().surv.concordance("time", "status", "age", by="sex")
+        >>> result.select("sex", "concordance", "se", "n")
+        shape: (2, 4)
+        ┌─────┬─────────────┬──────────┬─────┐
+        │ sex ┆ concordance ┆ se       ┆ n   │
+        │ --- ┆ ---         ┆ ---      ┆ --- │
+        │ i64 ┆ f64         ┆ f64      ┆ i64 │
+        ╞═════╪═════════════╪══════════╪═════╡
+        │ 1   ┆ 0.554167    ┆ 0.03065  ┆ 138 │
+        │ 2   ┆ 0.518773    ┆ 0.045608 ┆ 90  │
+        └─────┴─────────────┴──────────┴─────┘
+        """
+        return self._run(
+            Concordance(
+                several("weight", weight),
+                tau,
+                variance,
+                censoring,
+                Bootstrap(n_boot, seed),
+                conf_level,
+            ),
+            time,
+            status,
+            score=score,
+            by=by,
+            strata=strata,
+            cluster=cluster,
+            start=start,
+            case_weight=case_weight,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            higher=higher,
+        )
+
+    def compare_concordance(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumns,
+        reference: IntoColumn,
+        *,
+        weight: Names = "n",
+        by: IntoColumns = None,
+        tau: Time | None = None,
+        strata: IntoColumns = None,
+        cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        variance: Literal["jackknife", "full", "score"] = "jackknife",
+        censoring: Censoring = "km",
+        event: Status = None,
+        censored: Status = None,
+        higher: Higher = "risk",
+        conf_level: float = 0.95,
+        n_boot: int = 0,
+        seed: int = 0,
+    ) -> FrameT:
+        """The concordance of a score less that of a reference, with its paired error.
+
+        Both are computed on the rows that have both. The options are those of `concordance`.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> result = lung().surv.compare_concordance("time", "status", "ph_ecog", "age")
+        >>> result.select("concordance", "reference_concordance", "difference", "se")
+        shape: (1, 4)
+        ┌─────────────┬───────────────────────┬────────────┬──────────┐
+        │ concordance ┆ reference_concordance ┆ difference ┆ se       │
+        │ ---         ┆ ---                   ┆ ---        ┆ ---      │
+        │ f64         ┆ f64                   ┆ f64        ┆ f64      │
+        ╞═════════════╪═══════════════════════╪════════════╪══════════╡
+        │ 0.604463    ┆ 0.551145              ┆ 0.053318   ┆ 0.032465 │
+        └─────────────┴───────────────────────┴────────────┴──────────┘
+        """
+        return self._run(
+            ConcordanceDifference(
+                several("weight", weight),
+                tau,
+                variance,
+                censoring,
+                Bootstrap(n_boot, seed),
+                conf_level,
+            ),
+            time,
+            status,
+            score=score,
+            reference=reference,
+            by=by,
+            strata=strata,
+            cluster=cluster,
+            start=start,
+            case_weight=case_weight,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            higher=higher,
+        )
+
+    def with_influence(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumn,
+        *,
+        weight: str = "n",
+        by: IntoColumns = None,
+        tau: Time | None = None,
+        strata: IntoColumns = None,
+        cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        variance: Literal["jackknife", "full"] = "jackknife",
+        censoring: Literal["km"] = "km",
+        event: Status = None,
+        censored: Status = None,
+        higher: Higher = "risk",
+        name: str | None = None,
+    ) -> FrameT:
+        """Add each row's influence on the concordance of its group: w dC/dw.
+
+        Dropping a row lowers C by about that much. The squares, once added up by cluster, sum to
+        the variance. With `frequency` it is the influence of one copy. The options are those of
+        `concordance`.
+
+        Parameters
+        ----------
+        name
+            The new column; "influence" by default. Only a name given here replaces a column.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_influence("time", "status", "age")
+        >>> rows.select("time", "age", "influence").sort("influence").head(2)
+        shape: (2, 3)
+        ┌──────┬─────┬───────────┐
+        │ time ┆ age ┆ influence │
+        │ ---  ┆ --- ┆ ---       │
+        │ i64  ┆ i64 ┆ f64       │
+        ╞══════╪═════╪═══════════╡
+        │ 81   ┆ 49  ┆ -0.00414  │
+        │ 132  ┆ 40  ┆ -0.00411  │
+        └──────┴─────┴───────────┘
+        """
+        return self._run(
+            Influence(several("weight", weight), tau, variance, censoring, name=name),
+            time,
+            status,
+            score=score,
+            by=by,
+            strata=strata,
+            cluster=cluster,
+            start=start,
+            case_weight=case_weight,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            higher=higher,
+        )
+
+    def ranks(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumns,
+        *,
+        weight: Names = "n",
+        by: IntoColumns = None,
+        tau: Time | None = None,
+        strata: IntoColumns = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        higher: Higher = "risk",
+    ) -> FrameT:
+        """Each event's rank, from -1 to 1, among those at risk and among all rows.
+
+        The sum of `rank * time_weight * case_weight` is concordant less discordant pairs. Several
+        weights add a column `weight`. See `survframe.Surv` for the options.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> ranks = lung().surv.ranks("time", "status", "age")
+        >>> ranks.select("time", "rank", "baseline_rank", "time_weight").head(2)
+        shape: (2, 4)
+        ┌──────┬──────────┬───────────────┬─────────────┐
+        │ time ┆ rank     ┆ baseline_rank ┆ time_weight │
+        │ ---  ┆ ---      ┆ ---           ┆ ---         │
+        │ i64  ┆ f64      ┆ f64           ┆ f64         │
+        ╞══════╪══════════╪═══════════════╪═════════════╡
+        │ 5    ┆ 0.157895 ┆ 0.157895      ┆ 228.0       │
+        │ 11   ┆ 0.286344 ┆ 0.289474      ┆ 227.0       │
+        └──────┴──────────┴───────────────┴─────────────┘
+        """
+        return self._run(
+            EventRanks(several("weight", weight), tau),
+            time,
+            status,
+            score=score,
+            by=by,
+            strata=strata,
+            start=start,
+            case_weight=case_weight,
+            event=event,
+            censored=censored,
+            higher=higher,
+        )
+
+    def time_weights(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        *,
+        weight: Names = "n",
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+    ) -> FrameT:
+        """How much each event time counts under a weight of time.
+
+        `survival` and `censoring` are the two curves just before that time, and `share` is
+        `time_weight` scaled to add up to 1. See `survframe.Surv` for the options.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> weights = lung().surv.time_weights("time", "status", weight="S/G")
+        >>> weights.select("time", "n_risk", "censoring", "time_weight").tail(2)
+        shape: (2, 4)
+        ┌──────┬────────┬───────────┬─────────────┐
+        │ time ┆ n_risk ┆ censoring ┆ time_weight │
+        │ ---  ┆ ---    ┆ ---       ┆ ---         │
+        │ i64  ┆ i64    ┆ f64       ┆ f64         │
+        ╞══════╪════════╪═══════════╪═════════════╡
+        │ 814  ┆ 7      ┆ 0.392027  ┆ 45.547568   │
+        │ 883  ┆ 4      ┆ 0.261352  ┆ 58.561159   │
+        └──────┴────────┴───────────┴─────────────┘
+        """
+        return self._run(
+            TimeWeights(several("weight", weight)),
+            time,
+            status,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+        )
+
+    def gonen_heller(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        covariates: IntoColumns,
+        *,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """Gonen and Heller's concordance: that which a Cox model of the covariates implies.
+
+        Censoring does not bias it, but a wrong model does. Its error includes that of the fit.
+        See `survframe.Surv` for the options.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> lung().surv.gonen_heller("time", "status", ["age", "sex"]).select("concordance", "se")
+        shape: (1, 2)
+        ┌─────────────┬──────────┐
+        │ concordance ┆ se       │
+        │ ---         ┆ ---      │
+        │ f64         ┆ f64      │
+        ╞═════════════╪══════════╡
+        │ 0.586558    ┆ 0.022544 │
+        └─────────────┴──────────┘
+        """
+        return self._run(
+            GonenHeller(conf_level),
+            time,
+            status,
+            covariates=covariates,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+        )

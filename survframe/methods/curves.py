@@ -1,0 +1,219 @@
+"""The methods of survival curves and of tests."""
+
+from survframe.inputs.options import several, several_or_none
+from survframe.inputs.time import Time
+from survframe.methods.base import (
+    FrameT,
+    Higher,
+    IntoColumn,
+    IntoColumns,
+    Methods,
+    Names,
+    Status,
+    Times,
+)
+from survframe.statistics.kaplan_meier import KaplanMeier, MedianSurvival
+from survframe.statistics.rank_test import RankTest
+from survframe.statistics.ranks import OBrienTest
+
+
+class CurveMethods(Methods[FrameT]):
+    def kaplan_meier(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        *,
+        times: Times | None = None,
+        by: IntoColumns = None,
+        start: IntoColumn = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """The survival curve, with Greenwood's error and intervals on the log scale.
+
+        See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        times
+            Read the curve here, and not at every distinct time. `n_events` and `n_censored` then
+            count from the horizon before.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> curve = lung().surv.kaplan_meier("time", "status", times=[180, 365])
+        >>> curve.select("time", "n_risk", "survival", "se")
+        shape: (2, 4)
+        ┌──────┬────────┬──────────┬──────────┐
+        │ time ┆ n_risk ┆ survival ┆ se       │
+        │ ---  ┆ ---    ┆ ---      ┆ ---      │
+        │ i64  ┆ i64    ┆ f64      ┆ f64      │
+        ╞══════╪════════╪══════════╪══════════╡
+        │ 180  ┆ 160    ┆ 0.721671 ┆ 0.029812 │
+        │ 365  ┆ 65     ┆ 0.409242 ┆ 0.035824 │
+        └──────┴────────┴──────────┴──────────┘
+        """
+        return self._run(
+            KaplanMeier(several_or_none("times", times), conf_level),
+            time,
+            status,
+            by=by,
+            start=start,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+        )
+
+    def median_survival(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        *,
+        by: IntoColumns = None,
+        start: IntoColumn = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """When the survival curve, and each of its confidence limits, falls to a half.
+
+        If it rests at a half, this is the middle of that stretch. See `survframe.Surv` for the
+        options.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> medians = lung().surv.median_survival("time", "status", by="sex")
+        >>> medians.select("sex", "median", "conf_low", "conf_high")
+        shape: (2, 4)
+        ┌─────┬────────┬──────────┬───────────┐
+        │ sex ┆ median ┆ conf_low ┆ conf_high │
+        │ --- ┆ ---    ┆ ---      ┆ ---       │
+        │ i64 ┆ f64    ┆ f64      ┆ f64       │
+        ╞═════╪════════╪══════════╪═══════════╡
+        │ 1   ┆ 270.0  ┆ 212.0    ┆ 310.0     │
+        │ 2   ┆ 426.0  ┆ 348.0    ┆ 550.0     │
+        └─────┴────────┴──────────┴───────────┘
+        """
+        return self._run(
+            MedianSurvival(conf_level),
+            time,
+            status,
+            by=by,
+            start=start,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+        )
+
+    def rank_test(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        between: IntoColumn,
+        *,
+        weight: Names = "logrank",
+        rho: float | None = None,
+        gamma: float | None = None,
+        by: IntoColumns = None,
+        tau: Time | None = None,
+        strata: IntoColumns = None,
+        start: IntoColumn = None,
+        frequency: IntoColumn = None,
+        detail: bool = False,
+        event: Status = None,
+        censored: Status = None,
+    ) -> FrameT:
+        """Test whether two or more arms have the same survival.
+
+        See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        between
+            The column that names each row's arm.
+        weight
+            "logrank", "gehan", "peto", "prentice", "tarone-ware", "fleming-harrington", or any
+            weight of `concordance`.
+        rho, gamma
+            Fleming and Harrington's weight is S^rho (1 - S)^gamma. One that is left out is 0.
+        detail
+            Give a row for each arm, with its weighted `observed` and `expected` events.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> tests = lung().surv.rank_test("time", "status", "sex", weight=["logrank", "peto"])
+        >>> tests.select("weight", "statistic", "df", "p_value")
+        shape: (2, 4)
+        ┌─────────┬───────────┬─────┬──────────┐
+        │ weight  ┆ statistic ┆ df  ┆ p_value  │
+        │ ---     ┆ ---       ┆ --- ┆ ---      │
+        │ str     ┆ f64       ┆ i64 ┆ f64      │
+        ╞═════════╪═══════════╪═════╪══════════╡
+        │ logrank ┆ 10.326742 ┆ 1   ┆ 0.001311 │
+        │ peto    ┆ 12.714151 ┆ 1   ┆ 0.000363 │
+        └─────────┴───────────┴─────┴──────────┘
+        """
+        return self._run(
+            RankTest(several("weight", weight), rho, gamma, tau, detail),
+            time,
+            status,
+            between=between,
+            by=by,
+            strata=strata,
+            start=start,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+        )
+
+    def obrien_test(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumns,
+        *,
+        by: IntoColumns = None,
+        strata: IntoColumns = None,
+        start: IntoColumn = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        higher: Higher = "risk",
+    ) -> FrameT:
+        """O'Brien's test of a score, by the logit of each event's rank among those at risk.
+
+        Outliers in the score do not sway it. The statistic is chi-squared on one degree of freedom.
+        See `survframe.Surv` for the options.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> lung().surv.obrien_test("time", "status", "age").select("statistic", "p_value")
+        shape: (1, 2)
+        ┌───────────┬──────────┐
+        │ statistic ┆ p_value  │
+        │ ---       ┆ ---      │
+        │ f64       ┆ f64      │
+        ╞═══════════╪══════════╡
+        │ 5.076248  ┆ 0.024256 │
+        └───────────┴──────────┘
+        """
+        return self._run(
+            OBrienTest(),
+            time,
+            status,
+            score=score,
+            by=by,
+            strata=strata,
+            start=start,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+            higher=higher,
+        )

@@ -1,0 +1,186 @@
+"""The methods of regression models."""
+
+from typing import Literal
+
+from survframe.inputs.options import several, several_or_none
+from survframe.methods.base import (
+    FrameT,
+    IntoColumn,
+    IntoColumns,
+    Methods,
+    Names,
+    Status,
+    Times,
+)
+from survframe.statistics.aalen import Aalen
+from survframe.statistics.cox import Cox
+from survframe.statistics.prediction import Prediction
+
+
+class ModelMethods(Methods[FrameT]):
+    def cox(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        covariates: IntoColumns,
+        *,
+        ties: Literal["efron", "breslow"] = "efron",
+        weight: Names = "I",
+        by: IntoColumns = None,
+        strata: IntoColumns = None,
+        start: IntoColumn = None,
+        cluster: IntoColumns = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """Fit a Cox model, and give a row for each term.
+
+        `se` is that of `coef`; the interval is that of `hazard_ratio`. The error is the robust
+        sandwich with `cluster`, `case_weight` or a weight of time. See `survframe.Surv` for the
+        shared options.
+
+        Parameters
+        ----------
+        covariates
+            Numbers enter as they are. Text and categoricals become indicators against their first
+            level.
+        ties
+            How tied events enter the likelihood.
+        weight
+            Multiply each event time's term by this weight. "I" is the ordinary model.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> fit = lung().surv.cox("time", "status", ["age", "sex"])
+        >>> fit.select("term", "coef", "se", "hazard_ratio")
+        shape: (2, 4)
+        ┌──────┬───────────┬──────────┬──────────────┐
+        │ term ┆ coef      ┆ se       ┆ hazard_ratio │
+        │ ---  ┆ ---       ┆ ---      ┆ ---          │
+        │ str  ┆ f64       ┆ f64      ┆ f64          │
+        ╞══════╪═══════════╪══════════╪══════════════╡
+        │ age  ┆ 0.017045  ┆ 0.009223 ┆ 1.017191     │
+        │ sex  ┆ -0.513219 ┆ 0.167458 ┆ 0.598566     │
+        └──────┴───────────┴──────────┴──────────────┘
+        """
+        return self._run(
+            Cox(ties, several("weight", weight), conf_level),
+            time,
+            status,
+            covariates=covariates,
+            by=by,
+            strata=strata,
+            start=start,
+            cluster=cluster,
+            case_weight=case_weight,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+        )
+
+    def aalen(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        covariates: IntoColumns,
+        *,
+        times: Times | None = None,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+    ) -> FrameT:
+        """Fit Aalen's additive model, and give its cumulative coefficients over time.
+
+        The fit stops at the first risk set that loses rank or has fewer than 3 rows a term. Without
+        `times` there are rows for each event time until then. See `survframe.Surv` for the options.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> fit = lung().surv.aalen("time", "status", ["age", "sex"], times=365)
+        >>> fit.select("time", "term", "coef")
+        shape: (3, 3)
+        ┌──────┬───────────┬───────────┐
+        │ time ┆ term      ┆ coef      │
+        │ ---  ┆ ---       ┆ ---       │
+        │ i64  ┆ str       ┆ f64       │
+        ╞══════╪═══════════╪═══════════╡
+        │ 365  ┆ intercept ┆ 0.812974  │
+        │ 365  ┆ age       ┆ 0.011146  │
+        │ 365  ┆ sex       ┆ -0.434242 │
+        └──────┴───────────┴───────────┘
+        """
+        return self._run(
+            Aalen(several_or_none("times", times)),
+            time,
+            status,
+            covariates=covariates,
+            by=by,
+            frequency=frequency,
+            event=event,
+            censored=censored,
+        )
+
+    def with_risk(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        covariates: IntoColumns,
+        *,
+        model: Literal["cox", "aalen"] = "cox",
+        ties: Literal["efron", "breslow"] = "efron",
+        times: Times | None = None,
+        train: IntoColumn = None,
+        by: IntoColumns = None,
+        event: Status = None,
+        censored: Status = None,
+        name: str | None = None,
+    ) -> FrameT:
+        """Fit a model in each group, and add its predictions.
+
+        A row needs only its covariates to get one. It is null if the fit failed, if the row has a
+        level that the fit never saw, or if nobody in the fit was followed to the horizon. See
+        `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        model
+            "cox", or "aalen", which needs `times`.
+        times
+            Add the probability of an event by then, named "risk", or "risk_365" and so on for
+            several. Without it, add the centred linear predictor, named "score".
+        train
+            A boolean column: fit on those rows, and predict for all.
+        name
+            Another name for the new column. Only a name given here replaces a column.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=[180, 365])
+        >>> rows.select("age", "sex", "risk_180", "risk_365").head(2)
+        shape: (2, 4)
+        ┌─────┬─────┬──────────┬──────────┐
+        │ age ┆ sex ┆ risk_180 ┆ risk_365 │
+        │ --- ┆ --- ┆ ---      ┆ ---      │
+        │ i64 ┆ i64 ┆ f64      ┆ f64      │
+        ╞═════╪═════╪══════════╪══════════╡
+        │ 74  ┆ 1   ┆ 0.37766  ┆ 0.731243 │
+        │ 68  ┆ 1   ┆ 0.348295 ┆ 0.694624 │
+        └─────┴─────┴──────────┴──────────┘
+        """
+        return self._run(
+            Prediction(model, ties, several_or_none("times", times), name),
+            time,
+            status,
+            covariates=covariates,
+            train=train,
+            by=by,
+            event=event,
+            censored=censored,
+        )

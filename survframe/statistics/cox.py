@@ -1,0 +1,107 @@
+"""The table of a Cox model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from survframe.inputs.cohort import Cohort
+from survframe.inputs.design import Design
+from survframe.inputs.options import choice
+from survframe.inputs.terms import Terms, combine
+from survframe.kernels.arrays import NO_FLOATS, Floats, Matrix
+from survframe.statistics import intervals
+from survframe.statistics.base import (
+    SUMMARY_END,
+    TEXT,
+    Fields,
+    Piece,
+    Statistic,
+    Text,
+    floats,
+    no_events,
+    note,
+    unless,
+)
+from survframe.statistics.cox_fit import CoxFit
+from survframe.statistics.weights import check_weights, time_weight
+
+TIES = ("efron", "breslow")
+
+
+@dataclass(frozen=True)
+class Cox(Statistic):
+    ties: str
+    weights: tuple[str, ...]
+    conf_level: float
+
+    def fields(self, design: Design) -> Fields:
+        choice("ties", self.ties, TIES)
+        check_weights(self.weights, design)
+        intervals.check_level(self.conf_level)
+        if any(_is_robust(design, weight) for weight in self.weights):
+            design.require_subjects()
+        label: Fields = {"weight": TEXT} if len(self.weights) > 1 else {}
+        table = floats("coef", "se", "hazard_ratio", "conf_low", "conf_high", "p_value")
+        return label | {"term": TEXT} | table | floats("log_likelihood") | SUMMARY_END
+
+    def compute(self, cohort: Cohort) -> Sequence[Piece]:
+        cohort = cohort.having(*cohort.design["covariates"])
+        terms = Terms.of(cohort.weighted)
+        return [self._table(cohort, terms, weight) for weight in self.weights]
+
+    def _table(self, cohort: Cohort, terms: Terms, weight: str) -> Piece:
+        rows = cohort.weighted
+        x = terms.matrix(rows, rows.timeline.order)
+        fit = CoxFit.of(rows, x, self.ties, _weights_of_entries(rows, weight))
+        if _is_robust(cohort.design, weight):
+            variance = _sandwich(rows, fit)
+        else:
+            variance = fit.covariance.diagonal(axis1=1, axis2=2)
+
+        listing, indices = terms.listing()
+        failures = [*no_events(cohort), (fit.failed, "the fit did not converge")]
+        reasons = [
+            *((listing.spread(holds), text) for holds, text in failures),
+            (fit.aliased[terms.shown], "the term is constant, or collinear with earlier terms"),
+            (fit.infinite[terms.shown], "the coefficient is infinite"),
+        ]
+        coef = unless(reasons, fit.coef[terms.shown])
+        interval = intervals.plain(coef, np.sqrt(variance[terms.shown]), self.conf_level)
+        points = {
+            "term": Text(indices, terms.names),
+            "coef": coef,
+            "se": interval["se"],
+            "hazard_ratio": np.exp(coef),
+            "conf_low": np.exp(interval["conf_low"]),
+            "conf_high": np.exp(interval["conf_high"]),
+            "p_value": intervals.p_value(coef, interval["se"]),
+            "note": note(*reasons, intervals.no_spread(interval["se"])),
+        }
+        likelihood = unless(failures, fit.log_likelihood)
+        return Piece(
+            {"weight": weight, "log_likelihood": likelihood, **cohort.counts}, listing, points
+        )
+
+
+def _is_robust(design: Design, weight: str) -> bool:
+    return design.has("cluster") or design.has("case_weight") or weight != "I"
+
+
+def _weights_of_entries(cohort: Cohort, weight: str) -> Floats:
+    if weight == "I":
+        return NO_FLOATS
+    entries = cohort.timeline.blocks.entries
+    return entries.spread(time_weight(cohort.timeline, weight).take(entries.starts))
+
+
+def _sandwich(cohort: Cohort, fit: CoxFit) -> Matrix:
+    timeline = cohort.timeline
+    residuals = fit.likelihood.hazard(fit.coef, with_residuals=True)[1]
+    residuals *= timeline.weights
+    variances = np.empty(fit.coef.shape)
+    for term in range(len(residuals)):
+        influence = combine(residuals, fit.covariance[:, term], timeline.groups)
+        variances[:, term] = intervals.variance_of(cohort, influence)
+    # A lone subject's residuals cancel, but for rounding.
+    return variances * (intervals.subjects(cohort) > 1)[:, None]

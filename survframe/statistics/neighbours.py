@@ -1,0 +1,125 @@
+"""Kaplan-Meier within windows of the score."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from survframe.cached import cached
+from survframe.inputs.levels import Levels
+from survframe.inputs.timeline import Timeline
+from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.windows import survive_in_windows
+
+EXACT_LEVELS = 10_000
+_WINDOWS_IN_A_SPAN = 32
+_FEWEST_WINDOWS = 512
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Each holds the levels from `low` up to `high`, all of one group."""
+
+    timeline: Timeline
+    levels: Levels
+    low: Ints
+    high: Ints
+
+    @cached
+    def _reach(self) -> tuple[Ints, Ints]:
+        """For each level, a range of windows outside which none holds it."""
+        count = self.levels.rows.count
+        ended, begun = np.maximum.accumulate(self.high), np.minimum.accumulate(self.low[::-1])
+        first, last = (np.bincount(x, minlength=count).cumsum() for x in (ended, begun))
+        return first, last
+
+    def total(self, mass: Floats) -> Floats:
+        """Add up the masses of levels by window."""
+        running = np.append(self.levels.parts.cumsum(mass), 0.0)
+        before = np.append(self.levels.parts.shift(running[:-1], 0.0), 0.0)
+        return np.where(self.high > self.low, running[self.high - 1] - before[self.low], 0.0)
+
+    def past(self, cut: Ints) -> Floats:
+        """The weight of each window that is followed past the cut."""
+        return self.total(self.levels.mass(self.timeline.weights * ~self.timeline.before(cut)))
+
+    def survival(self, cut: Ints) -> Floats:
+        """A window whose follow-up ends before the cut keeps its last value."""
+        timeline, survival = self.timeline, np.ones(len(self.low))
+        rows = (timeline.status, timeline.weight, self.levels.of_row)
+        windows = (self.low, self.high, *self._reach, self.past(cut))
+        survive_in_windows(timeline.groups.offsets, cut, *(*rows, *windows, survival))
+        return survival
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """A window for every level, or, where those are many, for some with straight lines between."""
+
+    windows: Windows
+    anchors: Ints
+    place: Floats
+
+    @classmethod
+    def nearest(
+        cls, timeline: Timeline, levels: Levels, n: Floats, span: float | None, *, by_score: bool
+    ) -> Self:
+        """Neighbours within a share `span` of the ranks, or as far as that reaches `by_score`."""
+        parts, mass = levels.parts, _in_rows(timeline, levels, n)
+        half = np.floor(n * (0.25 * n**-0.2 if span is None else float(span)) + 0.5)
+        ranks = levels.midranks(mass)
+        anchors = _anchors(
+            levels, ranks, np.minimum(half / _WINDOWS_IN_A_SPAN, n / _FEWEST_WINDOWS)
+        )
+        group = parts.ids()[anchors]
+        reach = half[group] + 1e-6  # Ranks from case weights carry rounding.
+        if by_score:
+            above = levels.search(ranks + mass / 2, (ranks - mass / 2)[anchors] + reach, group)
+            high = np.minimum(above + 1, parts.ends[group])
+            low = _as_far_below(levels, anchors, high - 1, group)
+        else:
+            low, high = (levels.search(ranks, ranks[anchors] + x, group) for x in (-reach, reach))
+        return cls(Windows(timeline, levels, low, high), anchors, mass.cumsum() - mass / 2)
+
+    @classmethod
+    def upper_tails(cls, timeline: Timeline, levels: Levels, n: Floats) -> Self:
+        """Each level and all above it."""
+        mass = _in_rows(timeline, levels, n)
+        anchors = _anchors(levels, levels.midranks(mass), n / _FEWEST_WINDOWS)
+        high = levels.parts.ends[levels.parts.ids()[anchors]]
+        return cls(Windows(timeline, levels, anchors, high), anchors, mass.cumsum() - mass)
+
+    def risk(self, cut: Ints) -> Floats:
+        risk = 1 - self.windows.survival(cut)
+        if len(self.anchors) == len(self.place):
+            return risk
+        between = np.interp(self.place, self.place[self.anchors], risk)
+        between[self.anchors] = risk
+        return between
+
+
+def _in_rows(timeline: Timeline, levels: Levels, n: Floats) -> Floats:
+    """The masses of the levels, scaled to add up to the number of rows."""
+    mass: Floats = levels.mass(timeline.weight) * levels.parts.broadcast(n / timeline.size)
+    return mass
+
+
+def _anchors(levels: Levels, ranks: Floats, spacing: Floats) -> Ints:
+    parts = levels.parts
+    cell = np.floor(ranks / parts.broadcast(np.maximum(spacing, 1e-3)) + 1e-6)
+    chosen = (cell != parts.shift(cell, -1.0)) | parts.broadcast(parts.sizes <= EXACT_LEVELS)
+    chosen[parts.ends[parts.sizes > 0] - 1] = True
+    return np.flatnonzero(chosen)
+
+
+def _as_far_below(levels: Levels, anchors: Ints, top: Ints, group: Array) -> Ints:
+    """The lowest level that is no farther from each anchor, in score units, than `top` is."""
+    values = np.nan_to_num(levels.values.astype(np.float64))
+    centre, first = values[anchors], levels.parts.starts[group]
+    radius = values[top] - centre
+    # Rounding can move the bound by a level, so the distances themselves have the last word.
+    low = np.minimum(levels.search(values, centre - radius, group), anchors)
+    low += centre - values[low] > radius
+    for _ in range(2):
+        low -= (low > first) & (centre - values[low - 1] <= radius)
+    return low

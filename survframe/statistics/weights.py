@@ -1,0 +1,51 @@
+"""The weights of time, under all their names."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from survframe.errors import OptionError
+from survframe.inputs.design import Design
+from survframe.inputs.options import choice
+from survframe.inputs.timeline import Timeline
+from survframe.kernels.arrays import Floats
+
+
+class Powers(NamedTuple):
+    """A pair at time t counts (N S(t-))^survival / n(t)^at_risk, which is W(t) / n(t)."""
+
+    survival: int
+    at_risk: int
+
+
+HARRELL, PETO, UNO, EVEN = Powers(0, 0), Powers(1, 1), Powers(2, 2), Powers(0, 1)
+
+TIME_WEIGHTS = {
+    "n": HARRELL,
+    "SG": HARRELL,
+    "harrell": HARRELL,
+    "S": PETO,
+    "n/G": PETO,
+    "S/G": UNO,
+    "n/G2": UNO,
+    "uno": UNO,
+    "I": EVEN,
+}
+
+
+def check_weights(
+    names: tuple[str, ...], design: Design, choices: Collection[str] = TIME_WEIGHTS
+) -> None:
+    hint = " It weights time; for a column of weights, use `case_weight` or `frequency`."
+    for name in names:
+        choice("weight", name, choices, hint)
+        if design.has("start") and ("G" in name or name == "uno"):
+            raise OptionError(
+                f"`weight` is {name!r}, which needs the censoring curve G, and that is not "
+                "defined with `start`. Use 'n', 'S' or 'I'."
+            )
+
+
+def time_weight(timeline: Timeline, name: str) -> Floats:
+    """W(t), at the first entry of each block."""
+    at_risk, factor = timeline.at_risk(), timeline.factor(*TIME_WEIGHTS[name])
+    return at_risk * factor if len(factor) else at_risk

@@ -1,5 +1,6 @@
 """The rows under analysis, as checked arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -138,16 +139,22 @@ class Cohort:
         )
         return Ranks(timeline.arrange(ranks.rank), ranks.levels)
 
-    def levels(self, column: Column) -> Levels:
-        """Sort the timeline's entries by a column, within groups."""
+    def levels(self, column: Column, meanwhile: Callable[[], object] | None = None) -> Levels:
+        """Sort the timeline's entries by a column, within groups.
+
+        `meanwhile` is work that needs only the timeline, for a thread that would be idle.
+        """
         if "start" in self.columns:
             return Levels.of(self.timeline.arrange(self[column]), self.timeline.by_group())
-        places, levels = both(
-            lambda: invert(self.timeline.order),
-            lambda: Levels.of(self[column], self.groups),
-            len(self),
+        timeline, levels = both(
+            lambda: self.timeline, lambda: Levels.of(self[column], self.groups), len(self)
         )
-        return Levels(replace(levels.ordering, order=gather(places, levels.order)), levels.marks)
+
+        def entries() -> Array:
+            return gather(invert(timeline.order), levels.order)
+
+        order = both(entries, meanwhile, len(self))[0] if meanwhile else entries()
+        return Levels(replace(levels.ordering, order=order), levels.marks)
 
     def reported(self, scores: Array) -> Floats:
         """Scores as the user gave them, whichever way is `higher`."""

@@ -1,6 +1,6 @@
 """Read the columns of a call into a cohort."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from survframe.kernels.arrays import Mask
 from survframe.kernels.risk_sets import EVENT
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import cross
+from survframe.kernels.threads import side_by_side
 
 MOST_ROWS = 1_000_000_000
 
@@ -31,11 +32,13 @@ def read(design: Design, table: Table) -> tuple[Cohort, Cohort]:
             f"The frame has {rows:,} rows; one call takes at most {MOST_ROWS:,}. "
             "Count identical rows and pass the counts as `frequency`."
         )
-    columns = {
-        column.slot: _read_column(design, role, column, table[column.slot])
+    readers = {
+        column.slot: partial(_read_column, design, role, column, table[column.slot])
         for role, columns in design.columns.items()
         for column in columns
     }
+    # Reading is quick, so it takes more rows than usual to repay a thread.
+    columns = dict(zip(readers, side_by_side(list(readers.values()), rows // 10), strict=True))
     _complete_outcome(design, columns, rows)
     keys = [partition(columns[key.slot]) for key in design.keys]
     groups = reduce(cross, keys) if keys else Partition.whole(rows)

@@ -14,7 +14,7 @@ from survframe.cached import cached
 from survframe.errors import DataError
 from survframe.inputs.time import Horizon
 from survframe.kernels import risk_sets
-from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask
+from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, blank
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.risk_sets import CENSORED, ENTRY, EVENT
 from survframe.kernels.segments import Partition, Segments, pick
@@ -79,8 +79,8 @@ class Timeline:
         order, offsets = ordering.order, ordering.segments.offsets
         if time.dtype.kind == "f":
             risk_sets.merge_near_times(offsets, ordering.values)
-        status, marks = status.take(order), ordering.marks()
-        risk_sets.mark_blocks(offsets, order, status, marks, np.empty_like(order))
+        status, marks = gather(status, order), ordering.marks()
+        risk_sets.mark_blocks(offsets, order, status, marks, blank(len(order), np.int32))
         marks[-1] = risk_sets.NEW_TIME
         weight = gather(weight, order) if len(weight) else NO_FLOATS
         if start is not None:
@@ -138,7 +138,7 @@ class Timeline:
 
     def at_risk(self) -> Floats:
         """The weight of each entry and all after it."""
-        at_risk = np.empty(len(self))
+        at_risk = blank(len(self))
         risk_sets.count_at_risk(self.strata.offsets, self.status, self.weight, at_risk)
         return at_risk
 
@@ -170,7 +170,8 @@ class Timeline:
     def time_ends(self, entries: Ints) -> Ints:
         """For some entries, the first entry at a later time."""
         opens = self.marks == risk_sets.NEW_TIME
-        return np.flatnonzero(opens).take(opens.cumsum(dtype=np.int32).take(entries))
+        ends: Ints = np.flatnonzero(opens).take(opens.cumsum(dtype=np.int32).take(entries))
+        return ends
 
     def knows(self, horizon: Horizon) -> Mask:
         """Whether a curve reaches a horizon: someone is followed that long, or it is 0."""

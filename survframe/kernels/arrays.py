@@ -3,8 +3,9 @@
 from typing import Annotated, Any
 
 import numpy as np
+import pyarrow as pa
 from numba import types
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 
 def _read(dtype: Any, dimensions: int = 1) -> Any:
@@ -29,3 +30,16 @@ Array = NDArray[Any]
 # An empty array stands for an absent one, so that a kernel is compiled only once.
 NO_FLOATS: Floats = np.empty(0)
 NO_INDICES: Indices = np.empty(0, np.int32)
+
+_POOLED_LENGTHS = range(50_000, 4_000_000)
+
+
+def blank(length: int, dtype: DTypeLike = np.float64) -> Array:
+    """Like `np.empty`, but middling arrays come from Arrow's pool.
+
+    The system takes those back after each call, and faulting them in again costs a quarter of
+    the call.
+    """
+    if int(length) in _POOLED_LENGTHS:
+        return np.frombuffer(pa.allocate_buffer(length * np.dtype(dtype).itemsize), dtype)
+    return np.empty(length, dtype)

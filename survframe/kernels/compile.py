@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 
-from survframe.kernels.arrays import Floats, Ints
+from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.threads import over_segments
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_AHEAD = np.uint64(64)
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -28,8 +30,14 @@ def _digest() -> str:
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a function that only kernels call."""
-    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    """Compile a function that only kernels call. It cannot allocate, and so counts no references."""
+    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)
+    return cast("Callable[P, R]", compiler(function))
+
+
+def summing_helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a helper that may add in any order, and so several numbers at once."""
+    compiler = numba.njit(no_cpython_wrapper=True, _nrt=False, fastmath={"reassoc"}, **_OPTIONS)
     return cast("Callable[P, R]", compiler(function))
 
 
@@ -70,6 +78,18 @@ def scan(
         over_segments(offsets, lambda first, last: compiled(first, last, offsets, *arguments))
 
     return cast("Callable[Concatenate[Ints, P], None]", call)
+
+
+@helper
+def span(begin: int, end: int) -> range:
+    """An unsigned range. Its indices need no test for wrapping, so its loops can be vectorised."""
+    return range(np.uint64(begin), np.uint64(end))
+
+
+@helper
+def coming(indices: Array, k: int) -> Any:
+    """The index that a loop now at `k` will need soon enough to prefetch."""
+    return indices[min(np.uint64(k) + _AHEAD, np.uint64(len(indices) - 1))]
 
 
 @helper

@@ -1,5 +1,6 @@
-"""Two machine operations that Numba has no words for, in portable LLVM."""
+"""Three machine operations that Numba has no words for, in portable LLVM."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -53,5 +54,18 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
+def _either(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no`, without the branch that x86 takes for a pair of floats."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        slots = cgutils.alloca_once(builder, ir.DoubleType(), size=2)
+        builder.store(arguments[2], slots)
+        builder.store(arguments[1], builder.gep(slots, [_INT(1)]))
+        return builder.load(builder.gep(slots, [builder.zext(arguments[0], _INT)]))
+
+    return types.float64(types.boolean, types.float64, types.float64), generate
+
+
+either: Callable[[Any, Any, Any], float] = intrinsic(_either)
 add_from_lane: Any = intrinsic(_add_from_lane)
 prefetch: Any = intrinsic(_prefetch)

@@ -5,12 +5,14 @@ From `control_cut` on it is a control of mass `late * late_scale`. So one set of
 every horizon.
 """
 
+import numpy as np
+
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
-from survframe.kernels.compile import helper, or_one, scan
-from survframe.kernels.intrinsics import prefetch
+from survframe.kernels.compile import coming, helper, or_one, scan, span
+from survframe.kernels.intrinsics import either, prefetch
 from survframe.kernels.risk_sets import CENSORED, NEW_TIME
 
-_AHEAD = 32
+_ONE = np.uint64(1)
 
 
 @helper
@@ -24,9 +26,10 @@ def _masses(
     cut: int,
     control_cut: int,
 ) -> tuple[float, float]:
-    as_case, early = case[k], control[k] if len(control) else 0.0
-    still_there = or_one(late, k) * late_scale
-    return as_case if entry < cut else 0.0, early if entry < control_cut else still_there
+    as_control = or_one(late, k) * late_scale * (entry >= control_cut)
+    if len(control):
+        as_control += control[k] * (entry < control_cut)
+    return case[k] * (entry < cut), as_control
 
 
 @scan
@@ -45,8 +48,10 @@ def write_masses(
 ) -> None:
     for group in range(first, last):
         scale, until, control_until = late_scale[group], cut[group], control_cut[group]
-        for k in range(offsets[group], offsets[group + 1]):
-            cases[k], controls[k] = _masses(k, k, case, control, late, scale, until, control_until)
+        for k in span(offsets[group], offsets[group + 1]):
+            cases[k], controls[k] = _masses(
+                k, np.int64(k), case, control, late, scale, until, control_until
+            )
 
 
 @scan
@@ -75,21 +80,21 @@ def count_wins(
     for group in range(first, last):
         scale, until, control_until = late_scale[group], cut[group], control_cut[group]
         won = cases_below = controls_below = tied_cases = tied_controls = 0.0
-        unplaced, end = offsets[group], offsets[group + 1]
-        for k in range(offsets[group], end):
+        unplaced = np.uint64(offsets[group])
+        for k in span(offsets[group], offsets[group + 1]):
             a, b = _masses(k, entries[k], case, control, late, scale, until, control_until)
             tied_cases, tied_controls = tied_cases + a, tied_controls + b
-            if not marks[k + 1]:
+            if not marks[k + _ONE]:
                 continue
             beaten, beating = controls_below + tied_controls / 2, cases_below + tied_cases / 2
             won += tied_cases * beaten
             cases_below, controls_below = cases_below + tied_cases, controls_below + tied_controls
             tied_cases = tied_controls = 0.0
             while len(placements) and unplaced <= k:
-                prefetch(placements, entries[min(unplaced + _AHEAD, end - 1)])
+                prefetch(placements, coming(entries, unplaced))
                 is_case = (entries[unplaced] < until) & (case[unplaced] > 0)
-                placements[entries[unplaced]] = beaten if is_case else beating
-                unplaced += 1
+                placements[np.uint32(entries[unplaced])] = either(is_case, beaten, beating)
+                unplaced += _ONE
         wins[group], cases[group], controls[group] = won, cases_below, controls_below
 
 
@@ -114,8 +119,8 @@ def centre_placements(
         scale, until, control_until = late_scale[group], cut[group], control_cut[group]
         per_pair = 1 / (cases[group] * controls[group])
         of_case, of_control = auc[group] * controls[group], (1 - auc[group]) * cases[group]
-        for k in range(offsets[group], offsets[group + 1]):
-            a, b = _masses(k, k, case, control, late, scale, until, control_until)
+        for k in span(offsets[group], offsets[group + 1]):
+            a, b = _masses(k, np.int64(k), case, control, late, scale, until, control_until)
             placements[k] = (
                 a * (placements[k] - of_case) + b * (of_control - placements[k])
             ) * per_pair
@@ -137,11 +142,11 @@ def add_censoring_term(
     """Add to the terms of a weighted sum, which come to `totals`, the influence of estimating G."""
     for group in range(first, last):
         later, expected, censored = totals[group], 0.0, 0.0
-        start = offsets[group]
-        for k in range(offsets[group], cut[group]):
+        start = np.uint64(offsets[group])
+        for k in span(offsets[group], cut[group]):
             later -= terms[k]
             censored += or_one(weight, k) * (status[k] == CENSORED)
-            if marks[k + 1] != NEW_TIME:
+            if marks[k + _ONE] != NEW_TIME:
                 continue
             inverse = 1 / at_risk[start]
             share = later * inverse
@@ -150,6 +155,6 @@ def add_censoring_term(
             while start <= k:
                 own = share * (status[start] == CENSORED)
                 terms[start] += or_one(weight, start) * (own - expected)
-                start += 1
-        for k in range(cut[group], offsets[group + 1]):
+                start += _ONE
+        for k in span(cut[group], offsets[group + 1]):
             terms[k] -= or_one(weight, k) * expected

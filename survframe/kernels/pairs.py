@@ -3,8 +3,11 @@
 An event's `pull` is its weight times the pair factor of its time; other rows have none.
 """
 
+import numpy as np
+
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
-from survframe.kernels.compile import or_one, scan
+from survframe.kernels.compile import or_one, scan, span
+from survframe.kernels.intrinsics import either
 from survframe.kernels.risk_sets import EVENT
 
 
@@ -16,14 +19,16 @@ def keep_events(
     cut: Ints,
     status: Bytes,
     weight: Floats,
-    factor: Floats,
+    has_factor: bool,
     pull: OutFloats,
 ) -> None:
-    """Find the pull of the events before each segment's `cut`."""
+    """Find the pull of the events before each segment's `cut`, in place of their factor."""
     for segment in range(first, last):
-        for k in range(offsets[segment], offsets[segment + 1]):
-            value = or_one(weight, k) * or_one(factor, k)
-            pull[k] = value if (status[k] == EVENT) & (k < cut[segment]) else 0.0
+        for k in span(offsets[segment], cut[segment]):
+            value = or_one(weight, k) * (pull[k] if has_factor else 1.0)
+            pull[k] = value if status[k] == EVENT else 0.0
+        for k in span(cut[segment], offsets[segment + 1]):
+            pull[k] = 0.0
 
 
 @scan
@@ -51,14 +56,14 @@ def count_tied_events(
                 stop += 1
             if stop - start > 1 and pull[start]:
                 passed = 0.0
-                for k in range(start, stop):
-                    same = by_rank[begin + rank[k]]
+                for k in span(start, stop):
+                    same = by_rank[np.uint64(offsets[first] + rank[k])]
                     unequal += pull[k] * (passed - same)
                     equal += pull[k] * same
                     passed += or_one(weight, k)
-                    by_rank[begin + rank[k]] = same + or_one(weight, k)
-                for k in range(start, stop):
-                    by_rank[begin + rank[k]] = 0.0
+                    by_rank[np.uint64(offsets[first] + rank[k])] = same + or_one(weight, k)
+                for k in span(start, stop):
+                    by_rank[np.uint64(offsets[first] + rank[k])] = 0.0
             start = stop
         if len(frequency):
             for k in range(begin, end):
@@ -83,11 +88,12 @@ def centre_wins(
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
         running = passed = 0.0
+        own_scale, own_share = scale[segment], share[segment]
         for step in range(end - begin):
-            k = end - 1 - step if backward else begin + step
-            passed = running if marks[k + backward] else passed
+            k = np.uint64(end - 1 - step if backward else begin + step)
+            passed = either(marks[k + np.uint64(backward)] > 0, running, passed)
             running += or_one(mass, k)
-            wins[k] = or_one(count_by, k) * scale[segment] * (wins[k] - share[segment] * passed)
+            wins[k] = or_one(count_by, k) * own_scale * (wins[k] - own_share * passed)
 
 
 @scan
@@ -108,10 +114,10 @@ def sum_rank_variances(
         # `spread` is a third of n^3 less the cubes of the tied masses, kept without subtracting.
         at_risk = spread = events = total = 0.0
         for k in range(offsets[segment + 1] - 1, begin - 1, -1):
-            added, same = or_one(weight, k), by_rank[begin + rank[k]]
+            added, same = or_one(weight, k), by_rank[np.uint64(begin + rank[k])]
             spread += added * (at_risk - same) * (at_risk + same + added)
             at_risk += added
-            by_rank[begin + rank[k]] = same + added
+            by_rank[np.uint64(begin + rank[k])] = same + added
             events += pull[k] * pull[k] / added
             if marks[k] and events:
                 total += events * spread / at_risk

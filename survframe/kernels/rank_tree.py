@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints, OutFloats
+from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints, OutFloats, blank
 from survframe.kernels.compile import kernel, or_one
 from survframe.kernels.intrinsics import LANES, add_from_lane, prefetch
 from survframe.kernels.segments import Segments
@@ -18,7 +18,8 @@ from survframe.kernels.threads import over_segments
 
 _DIGIT_BITS = 3
 _MOST_LEVELS = 12
-_AHEAD = 16
+_LEVELS_IN_CACHE = 5
+_AHEAD = 24
 
 
 class Sweep(NamedTuple):
@@ -42,11 +43,11 @@ def sweep(
     backward: bool,
 ) -> Sweep:
     """Pass over the blocks that `marks` starts. Rows of one block do not see each other."""
-    result = Sweep(np.empty(segments.total), np.empty(segments.count), np.empty(segments.count))
+    result = Sweep(blank(segments.total), np.empty(segments.count), np.empty(segments.count))
 
     def work(first: int, last: int) -> None:
         leaves = int(ranks.levels[first:last].max(initial=0))
-        memory = np.empty(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
+        memory = blank(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
         tree = memory[-memory.ctypes.data // 8 % LANES :]  # One node, one cache line.
         rows = (segments.offsets, marks, ranks.rank, ranks.levels, mass, count_by)
         _sweep(first, last, *rows, backward, tree, *result)
@@ -84,27 +85,34 @@ def _sweep(
             tree[cell] = 0.0
 
         all_lower = all_equal = 0.0
-        k = unstored = end - 1 if backward else begin
+        ahead = unstored = end - 1 if backward else begin
         for _ in range(end - begin):
-            coming = rank[min(max(k + step * _AHEAD, begin), end - 1)]
-            prefetch(tree, coming)
-            prefetch(tree, base[1] + (coming >> _DIGIT_BITS))
+            k = np.uint64(ahead)
+            if depth > _LEVELS_IN_CACHE:
+                soon = rank[np.uint64(min(max(ahead + step * _AHEAD, begin), end - 1))]
+                for level in range(3):
+                    prefetch(tree, base[level] + (soon >> (_DIGIT_BITS * level)))
 
             # A leaf's sums include their own branch; those of the nodes above do not.
             place = np.uint32(rank[k])
-            lane = place & (LANES - 1)
-            below = tree[place - (lane > 0)] * (lane > 0)
+            has_lower = place & (LANES - 1) > 0
+            below = tree[np.uint64(place - has_lower)] * has_lower
             tied = tree[place] - below
-            for level in range(1, depth):
-                below += tree[base[level] + (place >> (_DIGIT_BITS * level))]
+            for level in range(1, _MOST_LEVELS):  # A fixed bound lets the compiler unroll it.
+                if level == depth:
+                    break
+                below += tree[np.uint64(base[level] + (place >> (_DIGIT_BITS * level)))]
             wins[k] = below + 0.5 * tied
             all_lower += or_one(count_by, k) * below
             all_equal += or_one(count_by, k) * tied
 
-            k += step
-            while marks[k + backward] and unstored != k:
-                place, added = np.uint32(rank[unstored]), or_one(mass, unstored)
-                for level in range(depth):
+            ahead += step
+            while marks[np.uint64(ahead + backward)] and unstored != ahead:
+                k = np.uint64(unstored)
+                place, added = np.uint32(rank[k]), or_one(mass, k)
+                for level in range(_MOST_LEVELS):
+                    if level == depth:
+                        break
                     branch = place >> (_DIGIT_BITS * level)
                     lane = branch & (LANES - 1)
                     add_from_lane(tree, base[level] + branch - lane, lane + (level > 0), added)

@@ -15,7 +15,8 @@ from survframe.kernels.arrays import (
     OutIndices,
     OutInts,
 )
-from survframe.kernels.compile import helper, or_one, scan
+from survframe.kernels.compile import helper, scan, span
+from survframe.kernels.intrinsics import either
 
 COMPETING, EVENT, CENSORED, ENTRY = -1, 0, 1, 2
 SAME_BLOCK, NEW_BLOCK, NEW_TIME = 0, 1, 2
@@ -26,19 +27,28 @@ TIME_TOLERANCE = 1e-10
 def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> None:
     """Give a chain of nearly equal times its first value. Two whole numbers are never one time."""
     for segment in range(first, last):
-        previous = whole = -np.inf
-        for k in range(offsets[segment], offsets[segment + 1]):
-            value = time[k]
-            gap, size = value - previous, max(abs(value), abs(previous))
-            is_whole = value == np.floor(value)
-            if gap > TIME_TOLERANCE * size or k == offsets[segment]:
-                whole = value if is_whole else -np.inf
-            elif is_whole and -np.inf < whole < value:
-                whole = value
-            else:
-                time[k] = time[k - 1]
-                whole = value if is_whole else whole
-            previous = value
+        k, end = offsets[segment] + 1, offsets[segment + 1]
+        while k < end:
+            previous, value = time[np.uint64(k - 1)], time[np.uint64(k)]
+            # One test, not two, as ties come at random and near ties are rare.
+            if not min(value - previous, _slack(previous, value)) > 0:
+                k += 1
+                continue
+            whole = previous if previous == np.floor(previous) else np.inf
+            while k < end and _slack(previous, time[k]) > 0:
+                previous = time[k]
+                is_whole = previous == np.floor(previous)
+                if not (is_whole and previous > whole):
+                    time[k] = time[k - 1]
+                whole = previous if is_whole else whole
+                k += 1
+            k += 1
+
+
+@helper
+def _slack(earlier: float, later: float) -> float:
+    """How much farther apart two times could be, and still be one."""
+    return TIME_TOLERANCE * max(abs(earlier), abs(later)) - (later - earlier)
 
 
 @scan
@@ -56,7 +66,7 @@ def mark_blocks(
     start = offsets[first]
     while start < offsets[last]:
         end = start + 1
-        while not marks[end]:
+        while not marks[np.uint64(end)]:
             end += 1
         if end - start > 1:
             _sort_by_status(start, end, order, status, marks, spare, cursor)
@@ -75,21 +85,21 @@ def _sort_by_status(
     cursor: OutInts,
 ) -> None:
     competing = ended = stayed = 0
-    for k in range(start, end):
+    for k in span(start, end):
         spare[k] = order[k]
         competing += status[k] < EVENT
         ended += status[k] < CENSORED
         stayed += status[k] < ENTRY
     cursor[0], cursor[1] = start, start + competing
     cursor[2], cursor[3] = start + ended, start + stayed
-    for k in range(start, end):
-        slot = status[k] - COMPETING
-        order[cursor[slot]] = spare[k]
-        cursor[slot] += 1
+    for k in span(start, end):
+        kind = np.uint64(status[k] - COMPETING)
+        order[np.uint64(cursor[kind])] = spare[k]
+        cursor[kind] += 1
     for slot in range(4):
         if start < cursor[slot]:
             marks[start] = NEW_BLOCK
-            for k in range(start, cursor[slot]):
+            for k in span(start, cursor[slot]):
                 status[k] = slot + COMPETING
             start = cursor[slot]
 
@@ -100,9 +110,14 @@ def count_at_risk(
 ) -> None:
     """The weight of each row and all after it."""
     for segment in range(first, last):
+        if not len(weight):
+            end = offsets[segment + 1]
+            for entry in span(offsets[segment], end):
+                at_risk[entry] = end - np.int64(entry)
+            continue
         total, present = 0.0, 0
         for k in range(offsets[segment + 1] - 1, offsets[segment] - 1, -1):
-            total += or_one(weight, k)
+            total += weight[k]
             present += -1 if status[k] == ENTRY else 1
             if not present:
                 total = 0.0  # Entries cancel exits, but not to the last bit.
@@ -125,10 +140,10 @@ def time_factors(
     for segment in range(first, last):
         end = offsets[segment + 1]
         survivors = above = below = size[segment]
-        for k in range(offsets[segment], end):
+        for k in span(offsets[segment], end):
             now = at_risk[k]
-            above, below = (survivors, now) if marks[k] else (above, below)
+            above, below = either(marks[k] > 0, survivors, above), either(marks[k] > 0, now, below)
             kept = (at_risk[k + 1] if k + 1 < end else 0.0) / now
-            survivors *= kept if status[k] < CENSORED else 1.0
+            survivors *= either(status[k] < CENSORED, kept, 1.0)
             ratio = (above if survival_power else 1.0) / (below if at_risk_power else 1.0)
             at_risk[k] = ratio * ratio if survival_power == 2 else ratio

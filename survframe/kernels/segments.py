@@ -15,8 +15,9 @@ from survframe.kernels.arrays import (
     Mask,
     OutFloats,
     OutInts,
+    blank,
 )
-from survframe.kernels.compile import kernel, or_one, scan
+from survframe.kernels.compile import kernel, or_one, scan, span, summing_helper
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,12 @@ class Segments:
         return sums
 
     def cumsum(self, values: Array, *, backward: bool = False) -> Floats:
-        sums = np.empty(len(values))
+        sums = blank(len(values))
         _accumulate(self.offsets, _floats(values), backward, False, sums)
         return sums
 
     def cumprod(self, values: Floats) -> Floats:
-        products = np.empty(len(values))
+        products = blank(len(values))
         _accumulate(self.offsets, values, False, True, products)
         return products
 
@@ -180,10 +181,15 @@ def _dot(
     first: int, last: int, offsets: Ints, left: Floats, right: Floats, sums: OutFloats
 ) -> None:
     for segment in range(first, last):
-        total = 0.0
-        for k in range(offsets[segment], offsets[segment + 1]):
-            total += left[k] * or_one(right, k)
-        sums[segment] = total
+        sums[segment] = _sum_products(offsets[segment], offsets[segment + 1], left, right)
+
+
+@summing_helper
+def _sum_products(begin: int, end: int, left: Floats, right: Floats) -> float:
+    total = 0.0
+    for k in span(begin, end):
+        total += left[k] * or_one(right, k)
+    return total
 
 
 @scan
@@ -200,7 +206,7 @@ def _accumulate(
         begin, end = offsets[segment], offsets[segment + 1]
         total = 1.0 if multiply else 0.0
         for step in range(end - begin):
-            k = end - 1 - step if backward else begin + step
+            k = np.uint64(end - 1 - step if backward else begin + step)
             total = total * values[k] if multiply else total + values[k]
             running[k] = total
 
@@ -208,11 +214,11 @@ def _accumulate(
 @kernel
 def _count(codes: Indices, sizes: OutInts, examples: OutInts) -> None:
     for row in range(len(codes)):
-        sizes[codes[row]] += 1
-        examples[codes[row]] = row
+        sizes[np.uint32(codes[row])] += 1
+        examples[np.uint32(codes[row])] = row
 
 
 @kernel
 def _add_by_code(codes: Indices, values: Floats, sums: OutFloats) -> None:
     for row in range(len(codes)):
-        sums[codes[row]] += values[row]
+        sums[np.uint32(codes[row])] += values[row]

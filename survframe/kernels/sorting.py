@@ -9,15 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survframe.kernels.arrays import Array, Indices, Ints, OutBytes, OutIndices, OutInts
-from survframe.kernels.compile import helper, kernel, scan
+from survframe.kernels.arrays import Array, Indices, Ints, OutBytes, OutIndices, OutInts, blank
+from survframe.kernels.compile import coming, helper, kernel, scan, span
 from survframe.kernels.intrinsics import prefetch
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.threads import even_offsets
 
 _LARGEST = 2**63 - 1
 _SHORT_RUN = 32
-_AHEAD = 32
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Ordering:
         return marks
 
     def ranks(self) -> Ranks:
-        rank, levels = np.empty(len(self.order), np.int32), np.empty(self.segments.count, np.int64)
+        rank, levels = blank(len(self.order), np.int32), np.empty(self.segments.count, np.int64)
         _rank(self.segments.offsets, *bits(self.values), self.order, rank, levels)
         return Ranks(rank, levels)
 
@@ -71,7 +70,7 @@ def sort(values: Array, parts: Partition) -> Ordering:
     _fit_keys(raw, is_float, parts.codes, key_bits, lowest, shift)
 
     shares = even_offsets(rows)
-    words, order = np.empty(rows, np.int64), np.empty(rows, np.int32)
+    words, order = blank(rows, np.int64), blank(rows, np.int32)
     _pack(shares, raw, is_float, parts.codes, lowest, shift, key_bits, row_bits, words)
     words.sort()
     _unpack(shares, raw, row_bits, words, order)
@@ -97,7 +96,7 @@ def factorize(values: Array) -> Partition:
     if values.dtype.kind == "i":
         lowest = int(values.min())
         if (width := int(values.max()) - lowest + 1) <= 2 * rows:
-            codes = np.empty(rows, np.int32)
+            codes = blank(rows, np.int32)
             count = _number_by_table(values, lowest, np.zeros(width, np.int32), codes)
             return Partition(codes, count, rows)
     ranks = sort(values, Partition.whole(rows)).ranks()
@@ -130,7 +129,8 @@ def nest(outer: Partition, inner: Partition) -> tuple[Partition, Segments]:
 @helper
 def _key(raw: int, is_float: bool) -> int:
     """An integer that orders as the value does, with -0.0 equal to 0.0."""
-    return -(raw & _LARGEST) if is_float and raw < 0 else raw
+    sign = raw >> 63 if is_float else 0
+    return (raw ^ (sign & _LARGEST)) - sign
 
 
 @helper
@@ -154,7 +154,7 @@ def _fit_keys(
         for part in range(len(lowest)):
             lowest[part], highest[part] = low, high
         for row in range(len(raw)):
-            key, part = _key(raw[row], is_float), codes[row]
+            key, part = _key(raw[row], is_float), np.uint32(codes[row])
             lowest[part], highest[part] = min(lowest[part], key), max(highest[part], key)
     for part in range(len(lowest)):
         excess, shift[part] = _top_bits(highest[part], lowest[part], key_bits), 0
@@ -177,10 +177,13 @@ def _pack(
     row_bits: int,
     words: OutInts,
 ) -> None:
-    for row in range(offsets[first], offsets[last]):
-        part = codes[row] if len(lowest) > 1 else 0
-        top = _top_bits(_key(raw[row], is_float), lowest[part], shift[part])
-        words[row] = (part << key_bits | top) << row_bits | row
+    part, low, drop = np.uint32(0), lowest[0] if len(raw) else 0, shift[0] if len(raw) else 0
+    for row in span(offsets[first], offsets[last]):
+        if len(lowest) > 1:
+            part = np.uint32(codes[row])
+            low, drop = lowest[part], shift[part]
+        top = _top_bits(_key(raw[row], is_float), low, drop)
+        words[row] = (np.int64(part) << key_bits | top) << row_bits | np.int64(row)
 
 
 @scan
@@ -194,10 +197,10 @@ def _unpack(
     order: OutIndices,
 ) -> None:
     """Move each word's row to `order`, and put that row's whole value in its place."""
-    mask, end = (1 << row_bits) - 1, offsets[last]
-    for k in range(offsets[first], end):
-        prefetch(raw, words[min(k + 2 * _AHEAD, end - 1)] & mask)
-        row = words[k] & mask
+    mask = (1 << row_bits) - 1
+    for k in span(offsets[first], offsets[last]):
+        prefetch(raw, coming(words, k) & mask)
+        row = np.uint32(words[k] & mask)
         order[k], words[k] = row, raw[row]
 
 
@@ -220,8 +223,8 @@ def _mend(
         low, drop = lowest[segment], shift[segment]
         k = begin + 1 if drop else end
         while k < end:
-            key = _key(raw[k], is_float)
-            if key >= _key(raw[k - 1], is_float):
+            key = _key(raw[np.uint64(k)], is_float)
+            if key >= _key(raw[np.uint64(k - 1)], is_float):
                 k += 1
                 continue
             start, top = k, _top_bits(key, low, drop)
@@ -253,11 +256,12 @@ def _rank(
 ) -> None:
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
-        level = 0
-        for k in range(begin, end):
-            prefetch(rank, order[min(k + _AHEAD, end - 1)])
-            level += _key(raw[k], is_float) != _key(raw[max(k - 1, begin)], is_float)
-            rank[order[k]] = level
+        level, previous = 0, _key(raw[begin], is_float) if end > begin else 0
+        for k in span(begin, end):
+            prefetch(rank, coming(order, k))
+            key = _key(raw[k], is_float)
+            level, previous = level + (key != previous), key
+            rank[np.uint32(order[k])] = level
         levels[segment] = level + (end > begin)
 
 

@@ -322,7 +322,7 @@ class AccuracyMethods(Methods[FrameT]):
         --------
         >>> from survframe.datasets import lung
         >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
-        >>> curve = rows.surv.net_benefit("time", "status", "risk", times=365, thresholds=[0.5, 0.6])
+        >>> curve = rows.surv.net_benefit("time", "status", {365: "risk"}, thresholds=[0.5, 0.6])
         >>> curve.select("risk_threshold", "net_benefit", "treat_all")
         shape: (2, 3)
         ┌────────────────┬─────────────┬───────────┐

@@ -395,8 +395,8 @@ class DiscriminationMethods(Methods[FrameT]):
         Examples
         --------
         >>> from survframe.datasets import lung
-        >>> result = lung().surv.incident_auc("time", "status", "age", times=[90, 365], bandwidth=60)
-        >>> result.select("time", "auc")
+        >>> auc = lung().surv.incident_auc("time", "status", "age", times=[90, 365], bandwidth=60)
+        >>> auc.select("time", "auc")
         shape: (2, 2)
         ┌──────┬──────────┐
         │ time ┆ auc      │

@@ -3,7 +3,7 @@
 import numpy as np
 
 from survframe.inputs.timeline import Timeline
-from survframe.kernels.arrays import Floats, Ints
+from survframe.kernels.arrays import Floats, Ints, blank
 from survframe.kernels.segments import Segments, pick
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.threads import both
@@ -39,7 +39,7 @@ def dynamic_curve(weights: Ipcw, ranks: Ranks, times: Segments, cuts: Ints) -> F
 def static_curve(area: IpcwArea, control_cut: Ints, times: Segments, cuts: Ints) -> Floats:
     """The IPCW AUC at each group's cuts, against the one set of controls at `control_cut`."""
     groups, case = area.weights.cohort.timeline.groups, area.weights.case
-    placements = np.empty(groups.total)
+    placements = blank(groups.total)
     controls = area.at(control_cut, control_cut, placements)[0].controls
     wins, cases = groups.cumsum(case * placements)[cuts - 1], groups.cumsum(case)[cuts - 1]
     return exact_ends(wins / (cases * times.broadcast(controls)))

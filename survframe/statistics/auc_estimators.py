@@ -142,7 +142,9 @@ class Estimators:
 
     @cached
     def area(self) -> IpcwArea:
-        return IpcwArea(self.weights, self.scored.levels)
+        return IpcwArea(
+            self.weights, self.cohort.weighted.levels(self.score, lambda: self.weights.case)
+        )
 
     @cached
     def ranks(self) -> Ranks:

@@ -90,10 +90,10 @@ class AucCurve(AucOptions, Statistic):
 
 def _curve_piece(fit: Estimators, method: str) -> Piece:
     cohort, (times, cuts, auc) = fit.cohort, _curve(fit, method, None)
-    columns: dict[object, object] = {
+    columns: dict[str, object] = {
         "score": fit.score.label,
         "method": method,
-        **dict.fromkeys(INTERVAL),
+        **dict.fromkeys(map(str, INTERVAL)),
         **cohort.counts,
         "note": note(*no_events(cohort), (times.sizes == 0, "no events by the horizon")),
     }

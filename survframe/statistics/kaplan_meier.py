@@ -153,4 +153,5 @@ def _time_of_half(curve: Curve, values: Floats) -> Floats:
     reaches, passes = first_below(0.5 + _AT_A_HALF), first_below(0.5 - _AT_A_HALF)
     time, exists = curve.time.astype(np.float64), reaches < times.ends
     ends = pick(time, np.minimum(passes, times.ends - 1), exists, np.nan)
-    return np.divide(pick(time, reaches, exists, np.nan) + ends, 2)
+    middle: Floats = (pick(time, reaches, exists, np.nan) + ends) / 2
+    return middle

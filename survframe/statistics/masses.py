@@ -10,10 +10,11 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.levels import Levels
 from survframe.kernels import mann_whitney
-from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints
+from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints, blank
 from survframe.kernels.gather import gather
 from survframe.kernels.risk_sets import COMPETING
 from survframe.kernels.segments import Segments
+from survframe.kernels.threads import both
 from survframe.statistics import intervals
 from survframe.statistics.censoring import Censoring
 from survframe.statistics.pairs import pull_of
@@ -36,7 +37,7 @@ class Masses(NamedTuple):
 
     def write(self, groups: Segments) -> tuple[Floats, Floats]:
         """The case and the control mass of each entry."""
-        cases, controls = np.empty(groups.total), np.empty(groups.total)
+        cases, controls = blank(groups.total), blank(groups.total)
         mann_whitney.write_masses(groups.offsets, *self, cases, controls)
         return cases, controls
 
@@ -114,7 +115,8 @@ class Ipcw:
             late, scale = timeline.weight, timeline.entry_at(self.inverse, control_cut, 0.0)
         else:
             log_hazard = timeline.groups.broadcast(censoring.fit.log_hazard_at(control_cut))
-            late, scale = timeline.weights * censoring.inverse(log_hazard), np.ones(len(cut))
+            late = np.where(timeline.before(control_cut), 0.0, censoring.inverse(log_hazard))
+            late, scale = late * timeline.weights, np.ones(len(cut))
         return Masses(self.case, self.competing, late, scale, cut, control_cut)
 
     def influence(self, terms: Floats, totals: Floats, cut: Ints) -> Floats:
@@ -145,7 +147,7 @@ class IpcwArea:
 
     def prepare(self) -> None:
         """Do what all horizons share, before threads take them."""
-        self._by_score, self.weights.at_risk  # noqa: B018
+        both(lambda: self._by_score, lambda: self.weights.at_risk, len(self.levels.order))
 
     def at(
         self, cut: Ints, control_cut: Ints, placements: Floats = NO_FLOATS
@@ -160,7 +162,7 @@ class IpcwArea:
 
     def with_influence(self, cut: Ints, control_cut: Ints) -> tuple[Floats, Floats]:
         groups = self.weights.cohort.timeline.groups
-        terms = np.empty(groups.total)
+        terms = blank(groups.total)
         area, masses = self.at(cut, control_cut, terms)
         mann_whitney.centre_placements(groups.offsets, *masses, *area, terms)
         return area.auc, self.weights.influence(terms, np.zeros(groups.count), control_cut)

@@ -7,7 +7,7 @@ import numpy as np
 
 from survframe.inputs.timeline import Timeline
 from survframe.kernels import pairs
-from survframe.kernels.arrays import NO_FLOATS, Floats, Ints
+from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, blank
 from survframe.kernels.rank_tree import Sweep, sweep
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.threads import both
@@ -19,8 +19,10 @@ def pull_of(timeline: Timeline, factor: Floats, cut: Ints) -> Floats:
 
     The result takes the memory of `factor`.
     """
-    pull = factor if len(factor) else np.empty(len(timeline))
-    pairs.keep_events(timeline.strata.offsets, cut, timeline.status, timeline.weight, factor, pull)
+    pull = factor if len(factor) else blank(len(timeline))
+    pairs.keep_events(
+        timeline.strata.offsets, cut, timeline.status, timeline.weight, pull is factor, pull
+    )
     return pull
 
 

@@ -1,0 +1,52 @@
+"""Run a method on any kind of frame, and get a polars frame back."""
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+from polars.testing import assert_frame_equal
+
+import survframe
+
+KINDS = {
+    "polars": lambda frame: frame,
+    "lazy": pl.DataFrame.lazy,
+    "pandas": pl.DataFrame.to_pandas,
+    "pandas-nullable": lambda frame: frame.to_pandas().convert_dtypes(),
+    "pandas-arrow": lambda frame: frame.to_pandas(use_pyarrow_extension_array=True),
+    "pyarrow": pl.DataFrame.to_arrow,
+}
+
+
+def to_polars(frame):
+    if isinstance(frame, pl.LazyFrame):
+        collected = frame.collect()
+        assert collected.schema == frame.collect_schema()
+        return collected
+    if isinstance(frame, pd.DataFrame):
+        return pl.from_pandas(frame)
+    return pl.from_arrow(frame) if isinstance(frame, pa.Table) else frame
+
+
+class Caller:
+    """`Caller(kind)(frame).auc(...)` converts a polars frame, calls, and converts back."""
+
+    def __init__(self, kind, frame=None):
+        self.kind, self.frame = kind, frame
+
+    def __call__(self, frame):
+        return Caller(self.kind, KINDS[self.kind](frame))
+
+    def __getattr__(self, method):
+        if method.startswith("_"):
+            raise AttributeError(method)
+
+        def call(*columns, **options):
+            result = getattr(survframe.surv(self.frame), method)(*columns, **options)
+            assert type(result) is type(self.frame)
+            return to_polars(result)
+
+        return call
+
+
+def assert_same(left, right, tolerance=1e-9):
+    assert_frame_equal(left, right, rel_tol=tolerance, abs_tol=tolerance / 100, check_dtypes=False)

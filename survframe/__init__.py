@@ -5,8 +5,9 @@ from survframe.accessors import register as _register
 from survframe.accessors import surv
 from survframe.errors import ColumnError, DataError, OptionError, SurvframeError
 from survframe.methods import Surv
+from survframe.scoring import scorer
 
 __version__ = "0.1.0"
-__all__ = ["ColumnError", "DataError", "OptionError", "Surv", "SurvframeError", "datasets", "surv"]
+__all__ = ["ColumnError", "DataError", "OptionError", "Surv", "SurvframeError", "datasets", "scorer", "surv"]
 
 _register()

@@ -1,5 +1,6 @@
 """The accessors: the only code that knows a frame library."""
 
+import sys
 from typing import Any, Protocol, TypeVar, overload
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from survframe.accessors.arrow import ArrowSurv
 from survframe.accessors.expression import ExprSurv
+from survframe.accessors.on_import import when_imported
 from survframe.accessors.pandas import PandasSurv
 from survframe.accessors.polars import PolarsSurv
 from survframe.errors import SurvframeError
@@ -29,7 +31,8 @@ def surv(frame: FrameT) -> Surv[FrameT]: ...
 def surv(frame: Any) -> Any:
     """Give the accessor `frame.surv`, with types that checkers can see.
 
-    It also takes frames that have no accessor of their own, such as a pyarrow Table.
+    It also takes frames that have no accessor of their own, such as a pyarrow Table or a
+    PySpark DataFrame.
 
     Examples
     --------
@@ -45,8 +48,21 @@ def surv(frame: Any) -> Any:
         return PandasSurv(frame)
     if isinstance(frame, pa.Table):
         return ArrowSurv(frame)
+    # Dask and Spark are optional, and slow to import.
+    library = (
+        type(frame).__module__.partition(".")[0] if type(frame).__name__ == "DataFrame" else ""
+    )
+    if library == "dask":
+        from survframe.accessors.dask import DaskSurv  # noqa: PLC0415
+
+        return DaskSurv(frame)
+    if type(frame).__module__.startswith("pyspark.sql") and library:
+        from survframe.accessors.spark import SparkSurv  # noqa: PLC0415
+
+        return SparkSurv(frame)
     raise SurvframeError(
-        f"`frame` is a {type(frame).__name__}. Give a frame of polars, pandas or pyarrow."
+        f"`frame` is a {type(frame).__name__}. Give a frame of polars, pandas, pyarrow, Dask or "
+        "PySpark SQL."
     )
 
 
@@ -55,3 +71,8 @@ def register() -> None:
     pl.api.register_lazyframe_namespace("surv")(PolarsSurv)
     pl.api.register_expr_namespace("surv")(ExprSurv)
     pd.api.extensions.register_dataframe_accessor("surv")(PandasSurv)
+    when_imported("dask.dataframe", _register_with_dask)
+
+
+def _register_with_dask() -> None:
+    sys.modules["dask.dataframe"].DataFrame.surv = property(surv)

@@ -9,11 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from survframe.errors import ColumnError
-from survframe.inputs.columns import Column, absent
+from survframe.inputs.columns import Column, Table, absent
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn, IntoColumns
-from survframe.statistics.base import COUNT
-from survframe.statistics.query import Query
+from survframe.statistics.query import Query, Result
 
 
 class Source(NamedTuple):
@@ -38,7 +37,7 @@ class PandasSurv(Surv[pd.DataFrame]):
         return [Found(name, source.data.type, source)]
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> pd.DataFrame:
-        return run(query, sources, self._frame)
+        return build(query, query.run(table_of(sources)), sources, self._frame)
 
     def _to_arrow(self) -> pa.Table:
         columns = {
@@ -72,7 +71,9 @@ def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable,
                 )
             return column, found
         if column in frame.index.names:
-            return column, frame.index.get_level_values(frame.index.names.index(column)).to_series()
+            return column, frame.index.get_level_values(frame.index.names.index(column)).to_series(
+                index=frame.index
+            )
     raise absent(argument, column, frame.columns)
 
 
@@ -93,21 +94,28 @@ def export(series: "pd.Series[Any]", description: str) -> Source:
     return Source(series, data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data]))
 
 
-def run(query: Query, sources: Mapping[str, Source], frame: pd.DataFrame) -> pd.DataFrame:
-    result = query.run({slot: source.data for slot, source in sources.items()})
-    columns = {name: _import(result[name], kind, sources) for name, kind in query.schema.items()}
+def table_of(sources: Mapping[str, Source]) -> Table:
+    return {slot: source.data for slot, source in sources.items()}
+
+
+def build(
+    query: Query, result: Result, sources: Mapping[str, Source], frame: pd.DataFrame
+) -> pd.DataFrame:
+    columns = {
+        name: _import(name, result[name], kind, sources) for name, kind in query.schema.items()
+    }
     if query.adds_columns:
         return frame.assign(**{str(name): values for name, values in columns.items()})
     return pd.DataFrame(columns, copy=False)
 
 
-def _import(array: pa.Array, kind: Any, sources: Mapping[str, Source]) -> Any:
+def _import(name: Hashable, array: pa.Array, kind: Any, sources: Mapping[str, Source]) -> Any:
     if isinstance(kind, Column):
         series = sources[kind.slot].series
         taken = series.array.take(array.fill_null(-1).to_numpy(), allow_fill=True)
         return pd.Series(taken, dtype=series.dtype)
     if pa.types.is_large_string(kind):
         return array.to_pandas().array
-    if pa.types.is_integer(kind) and kind is not COUNT:  # A time, which can be null.
+    if pa.types.is_integer(kind) and name == "time":  # Unlike a count, a time can be null.
         return pd.Int64Dtype().__from_arrow__(array)  # type: ignore[attr-defined]
     return array.to_numpy(zero_copy_only=False, writable=True)

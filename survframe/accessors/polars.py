@@ -66,7 +66,7 @@ class _Finder:
         if isinstance(self.frame, pl.DataFrame) and isinstance(name, str):
             series = self.frame.get_column(name, default=None)
             if series is not None:
-                return Found(name, arrow_type(argument, series.dtype), series)
+                return Found(name, arrow_type(argument, series.dtype), series.alias(argument))
         if not isinstance(name, str) or name not in self.schema:
             raise absent(argument, name, self.schema)
         # By position, as polars reads some names as patterns.
@@ -98,7 +98,7 @@ def run(query: Query, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
     result = query.run({slot: _export(series) for slot, series in columns.items()})
     frame = pl.DataFrame(pa.StructArray.from_arrays(list(result.values()), list(result)))
     taken = [
-        columns[kind.slot].gather(frame.get_column(str(name))).alias(str(name))
+        columns[kind.slot].gather(pl.Series(result[name])).alias(str(name))
         for name, kind in query.schema.items()
         if isinstance(kind, Column)
     ]

@@ -82,10 +82,7 @@ class Cohort:
 
     def count(self, chosen: Mask) -> Floats:
         """How many chosen rows each group has, once they are repeated."""
-        if "frequency" not in self.columns:
-            return self.groups.sum(chosen)
-        frequency, unknown = self.columns["frequency"]
-        return self.groups.sum(chosen * (frequency if unknown is None else frequency + unknown))
+        return self.groups.sum(chosen * self.frequency if len(self.frequency) else chosen)
 
     @cached
     def n(self) -> Floats:

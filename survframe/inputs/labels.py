@@ -33,15 +33,31 @@ def check_labels(column: Column) -> None:
 
 
 def encode(data: pa.ChunkedArray) -> Encoded:
+    if not len(data):
+        return Encoded(pa.nulls(0, pa.large_string()), np.empty(0, np.int32))
     if not pa.types.is_dictionary(data.type):
         data = pc.dictionary_encode(data)
-    array = data.chunk(0) if data.num_chunks == 1 else data.combine_chunks()
-    values, indices = array.dictionary, array.indices
-    if is_text(values.type):
-        values = values.cast(pa.large_string())
+        values = _without_views(data.chunks[-1].dictionary)
+        indices = pa.chunked_array([chunk.indices for chunk in data.chunks])
+    else:  # Each chunk may have a dictionary of its own.
+        wide = [
+            pa.DictionaryArray.from_arrays(
+                chunk.indices.cast(pa.int32()), _without_views(chunk.dictionary), safe=False
+            )
+            for chunk in data.chunks
+        ]
+        joined = wide[0] if len(wide) == 1 else pa.concat_arrays(wide)
+        values, indices = joined.dictionary, joined.indices
     if indices.null_count:
-        indices = indices.cast(pa.int64()).fill_null(len(values))
+        indices = indices.fill_null(len(values))
     return Encoded(values, indices.to_numpy())
+
+
+def _without_views(values: pa.Array) -> pa.Array:
+    """pyarrow cannot sort or take views."""
+    if pa.types.is_binary_view(values.type):
+        return values.cast(pa.large_binary())
+    return values.cast(pa.large_string()) if is_text(values.type) else values
 
 
 def read_labels(column: Column, data: pa.ChunkedArray) -> Values:
@@ -70,8 +86,6 @@ def _number_distinct(column: Column, values: pa.Array, in_order: bool) -> Array:
             values = trimmed
         if column.argument not in (*_KEYS, "cluster") and not pa.types.is_dictionary(column.type):
             _refuse_case_twins(column, values)
-    elif pa.types.is_binary_view(values.type):
-        values = values.cast(pa.large_binary())
     if not in_order:
         codes = pc.rank(values, tiebreaker="dense").to_numpy()
     elif is_text(values.type):

@@ -11,7 +11,7 @@ from survframe.kernels.arrays import Array, Mask
 
 
 class Values(NamedTuple):
-    """An array, and which of its rows are missing, if any. Those hold 0."""
+    """An array, and which of its rows are missing, if any. What those hold means nothing."""
 
     array: Array
     missing: Mask | None = None
@@ -111,4 +111,7 @@ def read_frequencies(column: Column, data: pa.ChunkedArray) -> Values:
             f"{column} holds {float(fractional[0])!r}, but counts must be whole numbers. "
             "For sampling weights, use `case_weight`."
         )
-    return values
+    # A row without a count is one missing row.
+    return (
+        values if values.missing is None else values._replace(array=values.array + values.missing)
+    )

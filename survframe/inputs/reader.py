@@ -19,6 +19,8 @@ from survframe.kernels.sorting import cross
 from survframe.kernels.threads import side_by_side
 
 MOST_ROWS = 1_000_000_000
+COPIES = "copies"
+"""A slot in which an engine that has merged identical rows says how many each stands for."""
 
 # A row that lacks one of these is of no use to any score.
 _SHARED = ("time", "status", "start", "strata", "cluster", "case_weight", "frequency", "between")
@@ -40,6 +42,9 @@ def read(design: Design, table: Table) -> tuple[Cohort, Cohort]:
     # Reading is quick, so it takes more rows than usual to repay a thread.
     columns = dict(zip(readers, side_by_side(list(readers.values()), rows // 10), strict=True))
     _complete_outcome(design, columns, rows)
+    if COPIES in table:
+        frequency, unknown = columns.get("frequency", Values(np.ones(rows)))
+        columns["frequency"] = Values(frequency * table[COPIES].to_numpy(), unknown)
     keys = [partition(columns[key.slot]) for key in design.keys]
     groups = reduce(cross, keys) if keys else Partition.whole(rows)
     everyone = Cohort(design, table, columns, groups, np.zeros(groups.count))

@@ -71,11 +71,11 @@ class Coding:
             )
 
     def read(self, column: Column, data: pa.ChunkedArray) -> Values:
-        if not is_text(column.value_type):
+        if not (self.named or is_text(column.value_type)):
             array, missing = to_numpy(data)
-            if not self.named and (zeros := _zeros_if_binary(array)) is not None:
+            if (zeros := _zeros_if_binary(array)) is not None:
                 return Values(zeros.view(np.int8), missing)
-        encoded = encode(data.cast(pa.float64()) if pa.types.is_null(data.type) else data)
+        encoded = encode(data if is_text(column.value_type) else _plain_numbers(data))
         used = np.zeros(len(encoded.values) + 1, bool)
         used[encoded.indices] = True
         found = np.flatnonzero(used[:-1])
@@ -110,6 +110,11 @@ class Coding:
                 "`censored=` or, where the method has it, `competing=`; or drop those rows."
             )
         return [_MISSING if t is None else named.get(t, CENSORED) for t in tokens.values()]
+
+
+def _plain_numbers(data: pa.ChunkedArray) -> pa.ChunkedArray:
+    array, missing = to_numpy(data)
+    return pa.chunked_array([pa.array(array, mask=missing)])
 
 
 def _zeros_if_binary(array: Array) -> Array | None:

@@ -24,6 +24,7 @@ OutInts = Annotated[NDArray[np.int64], types.int64[::1]]
 OutIndices = Annotated[NDArray[np.int32], types.int32[::1]]
 OutBytes = Annotated[NDArray[np.int8], types.int8[::1]]
 
+Index = int | np.integer[Any]
 Mask = NDArray[np.bool_]
 Array = NDArray[Any]
 

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 
-from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.arrays import Array, Floats, Index, Ints
 from survframe.kernels.threads import over_segments
 
 P = ParamSpec("P")
@@ -30,7 +30,7 @@ def _digest() -> str:
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a function that only kernels call. It cannot allocate, and so counts no references."""
+    """Compile a function that only kernels call. It cannot allocate, so counts no references."""
     compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)
     return cast("Callable[P, R]", compiler(function))
 
@@ -87,12 +87,12 @@ def span(begin: int, end: int) -> range:
 
 
 @helper
-def coming(indices: Array, k: int) -> Any:
+def coming(indices: Array, k: Index) -> Any:
     """The index that a loop now at `k` will need soon enough to prefetch."""
     return indices[min(np.uint64(k) + _AHEAD, np.uint64(len(indices) - 1))]
 
 
 @helper
-def or_one(values: Floats, index: int) -> float:
+def or_one(values: Floats, index: Index) -> float:
     """Read an optional weight."""
     return values[index] if len(values) else 1.0

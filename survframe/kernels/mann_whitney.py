@@ -7,7 +7,7 @@ every horizon.
 
 import numpy as np
 
-from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
+from survframe.kernels.arrays import Bytes, Floats, Index, Indices, Ints, OutFloats
 from survframe.kernels.compile import coming, helper, or_one, scan, span
 from survframe.kernels.intrinsics import either, prefetch
 from survframe.kernels.risk_sets import CENSORED, NEW_TIME
@@ -18,7 +18,7 @@ _ONE = np.uint64(1)
 @helper
 def _masses(
     k: int,
-    entry: int,
+    entry: Index,
     case: Floats,
     control: Floats,
     late: Floats,

@@ -154,8 +154,8 @@ def _fit_keys(
         for part in range(len(lowest)):
             lowest[part], highest[part] = low, high
         for row in range(len(raw)):
-            key, part = _key(raw[row], is_float), np.uint32(codes[row])
-            lowest[part], highest[part] = min(lowest[part], key), max(highest[part], key)
+            key, own = _key(raw[row], is_float), np.uint32(codes[row])
+            lowest[own], highest[own] = min(lowest[own], key), max(highest[own], key)
     for part in range(len(lowest)):
         excess, shift[part] = _top_bits(highest[part], lowest[part], key_bits), 0
         while excess:

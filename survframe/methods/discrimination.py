@@ -325,7 +325,8 @@ class DiscriminationMethods(Methods[FrameT]):
         Examples
         --------
         >>> from survframe.datasets import lung
-        >>> lung().surv.integrated_auc("time", "status", "ph_ecog", tau=365)["integrated_auc"].item()
+        >>> result = lung().surv.integrated_auc("time", "status", "ph_ecog", tau=365)
+        >>> result["integrated_auc"].item()
         0.6170...
         """
         layout, columns = RiskLayout.split(risk)

@@ -165,7 +165,7 @@ def _spline_term(x: Floats, groups: Segments, knots: list[Floats]) -> Floats:
     first, middle, last = (groups.broadcast(knot) for knot in knots)
 
     def cube(knot: Floats) -> Floats:
-        over = np.maximum(x - knot, 0)
+        over: Floats = np.maximum(x - knot, 0)
         return over * over * over
 
     outer = (cube(middle) * (last - first) - cube(last) * (middle - first)) / (last - middle)

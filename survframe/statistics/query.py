@@ -41,6 +41,22 @@ class Query:
     def adds_columns(self) -> bool:
         return isinstance(self.statistic, Addition)
 
+    @property
+    def spreads(self) -> bool:
+        """Whether the rows are raw data in groups, which separate workers can take."""
+        return self.design.has("by") and (self.design.has("time") or self.design.has("status"))
+
+    @property
+    def takes_counts(self) -> bool:
+        return isinstance(self.statistic, Statistic) and self.statistic.takes_counts
+
+    def check_statuses(self, statuses: pa.ChunkedArray) -> None:
+        """Check the status values of all workers together, as each sees only some."""
+        self.design.coding.read(self.design.one("status"), statuses)
+
+    def empty_result(self) -> Result:
+        return {name: _array(None, kind, 0) for name, kind in self.schema.items()}
+
     def run(self, table: Table) -> Result:
         with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
             everyone, cohort = read(self.design, table)
@@ -56,7 +72,7 @@ class Query:
         result: Result = parts[0]
         if len(parts) > 1:
             result = {name: pa.concat_arrays([part[name] for part in parts]) for name in result}
-        if not keys or (len(parts) == 1 and "frequency" not in everyone.columns):
+        if not keys or (len(parts) == 1 and not self.design.has("frequency")):
             return result
         group = np.concatenate(groups)
         order = group.argsort(kind="stable")
@@ -87,7 +103,7 @@ class Query:
                 array = _array(piece.points[name], kind, piece.rows.total)
                 if spacing is not None:
                     array = array.take(spacing)
-                    array = array.fill_null(0) if kind is COUNT else array
+                    array = array.fill_null(0) if kind == COUNT and name != "time" else array
             if array is None or columns.get(name) is not None:
                 repeated = _array(_repeat(columns.get(name), sizes), kind, count)
                 array = repeated if array is None else repeated.fill_null(array)

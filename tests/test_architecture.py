@@ -1,0 +1,37 @@
+"""Imports run one way, and only the accessors know a frame library."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import survframe
+
+PACKAGE = Path(survframe.__file__).parent
+LAYERS = ["kernels", "inputs", "statistics", "plots", "methods", "accessors"]
+FRAME_LIBRARIES = {"polars", "pandas", "dask", "pyspark"}
+
+
+def imports(layer):
+    for path in (PACKAGE / layer).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_a_layer_imports_nothing_above_it(layer):
+    above = tuple(f"survframe.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
+    names = set(imports(layer))
+    assert names
+    assert not {name for name in names if name.startswith(above)}
+    assert not {name.partition(".")[0] for name in names} & FRAME_LIBRARIES
+
+
+def test_extras_are_not_imported_until_they_are_used():
+    code = "import survframe, sys; print({'matplotlib', 'dask', 'pyspark', 'sklearn'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

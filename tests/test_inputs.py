@@ -1,0 +1,312 @@
+"""The rules that hold for every method: statuses, times, missing values, keys and errors."""
+
+import pickle
+from datetime import date, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import survframe
+from survframe import ColumnError, DataError, OptionError
+from tests.frames import assert_same
+
+FRAME = pl.DataFrame(
+    {
+        "time": [1, 2, 2, 3, 4, 5, 6, 7],
+        "status": [1, 1, 0, 1, 0, 1, 1, 0],
+        "score": [8, 5, 6, 7, 2, 3, 4, 1],
+    }
+)
+COLUMNS = ("time", "status", "score")
+# Of 7 + 6 + 4 + 2 + 1 pairs, the event at time 2 loses two and that at time 5 loses one.
+RIGHT = 17 / 20
+
+
+def recoded(event, censored, dtype=None):
+    values = [event if status else censored for status in FRAME["status"]]
+    return FRAME.with_columns(status=pl.Series(values, dtype=dtype))
+
+
+def estimate(accessor, **options):
+    return accessor.concordance(*COLUMNS, **options)["concordance"].item()
+
+
+@pytest.mark.parametrize(
+    ("frame", "options"),
+    [
+        (recoded(True, False), {}),
+        (recoded(1.0, 0.0), {}),
+        (recoded(2, 1), {"event": 2}),
+        (recoded(2.0, 1.0), {"event": "2"}),
+        (recoded(0, 1), {"event": 0}),
+        (recoded(False, True), {"event": False}),
+        (recoded(" Dead", "ALIVE "), {"event": "dead"}),
+        (recoded("TRUE", "false"), {"event": True}),
+        (recoded("dead", "alive", pl.Categorical), {"event": "DEAD "}),
+        (recoded("dead", "alive", pl.Enum(["lost", "alive", "dead"])), {"event": "dead"}),
+        (
+            FRAME.with_columns(status=pl.Series([1, 2, 0, 1, 9, 2, 1, 0])),
+            {"event": [1, 2], "censored": [0, 9]},
+        ),
+    ],
+)
+def test_statuses_as_users_code_them(surv, frame, options):
+    assert estimate(surv(frame), **options) == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        ([1, 2] * 4, {}, r"holds 1, 2\. .* needs `event=`"),
+        (["dead", "alive"] * 4, {}, "'alive', 'dead'"),
+        ([0, 1, 2, 0] * 2, {"event": 1}, "nothing says what .*2"),
+        (["dead", "alive"] * 4, {"event": "died"}, "'alive', 'dead'"),
+        (["dead", "alive", "?", "dead"] * 2, {"event": "dead", "censored": "alive"}, r"what '\?'"),
+        (["dead", "", "alive", "dead"] * 2, {"event": "dead"}, "missing in 2 rows.*fill"),
+        ([1.0, float("nan"), 0.0, 1.0] * 2, {}, "missing in 2 rows.*fill"),
+    ],
+)
+def test_ambiguous_statuses_are_refused(surv, values, options, message):
+    with pytest.raises(DataError, match=message):
+        estimate(surv(FRAME.with_columns(status=pl.Series(values))), **options)
+
+
+def test_no_status_means_no_censoring_and_allows_negative_times(surv):
+    frame = FRAME.with_columns(pl.col("time") - 5)
+    expected = estimate(surv(FRAME.with_columns(status=1)))
+    assert surv(frame).concordance("time", None, "score")["concordance"].item() == expected
+
+
+NUMERIC = [pl.Int8, pl.UInt8, pl.Int16, pl.UInt32, pl.UInt64, pl.Float32, pl.Decimal(12, 3)]
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_every_numeric_dtype(surv, dtype):
+    frame = FRAME.with_columns(w=2, f=1, key=1, entry=0).cast(dtype)
+    options = {"case_weight": "w", "frequency": "f", "by": "key", "cluster": "score"}
+    assert estimate(surv(frame), start="entry", tau=6, **options) == RIGHT
+
+
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.Float16])
+def test_dtypes_of_polars_alone(dtype):
+    assert estimate(FRAME.cast(dtype).surv) == RIGHT
+
+
+def test_pandas_columns_of_objects_and_categories():
+    frame = FRAME.to_pandas()
+    assert estimate(frame.astype(object).surv) == RIGHT
+    assert estimate(frame.map(Decimal).surv) == RIGHT
+    assert estimate(frame.astype({"status": "category"}).surv) == RIGHT
+    with pytest.raises(ColumnError, match=r"`score`.*mixes types"):
+        estimate(frame.assign(score=[1, "n/a"] * 4).surv)
+
+
+@pytest.mark.parametrize("kind", ["polars", "pandas"])
+def test_integers_are_exact_past_the_precision_of_floats(kind):
+    frame = FRAME.with_columns(
+        pl.col("time") + 2**60, pl.col("score").cast(pl.UInt64) + (2**63 - 4)
+    )
+    frame = frame if kind == "polars" else frame.to_pandas()
+    assert estimate(frame.surv) == RIGHT
+    assert estimate(frame.surv, tau=2**60 + 1) == 1
+    assert list(frame.surv.kaplan_meier("time", "status")["time"])[-1] == 2**60 + 7
+
+
+def test_near_times_are_one_time_unless_both_are_whole(surv):
+    def events(times):
+        frame = pl.DataFrame({"time": times})
+        return surv(frame).kaplan_meier("time", None)["n_events"].to_list()
+
+    assert events([0.1 + 0.2, 0.3, 0.3 + 1e-9]) == [2, 1]
+    assert events([1e12, 1e12 + 1, 1e12 + 2]) == [1, 1, 1]
+    assert events([1e12, 1e12 + 0.5, 1e12 + 1]) == [2, 1]
+
+
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64, pl.Decimal(6, 2)])
+def test_a_horizon_counts_a_time_that_looks_equal(dtype):
+    frame = FRAME.with_columns((pl.col("time") * 0.1).cast(dtype))
+    expected = FRAME.surv.kaplan_meier("time", "status", times=[1, 3, 6]).drop("time")
+    assert_same(
+        frame.surv.kaplan_meier("time", "status", times=[0.1, 0.3, 0.6]).drop("time"), expected
+    )
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_durations(surv, unit):
+    frame = FRAME.with_columns(time=pl.duration(days="time", time_unit=unit))
+    result = surv(frame).auc(*COLUMNS, times=[timedelta(days=3), np.timedelta64(36, "h")])
+    assert result["time"].to_list() == [timedelta(hours=36), timedelta(days=3)]
+    assert_same(result.drop("time"), surv(FRAME).auc(*COLUMNS, times=[1.5, 3]).drop("time"))
+    assert surv(frame).median_survival("time", "status")["median"].item() == timedelta(days=5)
+    with pytest.raises(OptionError, match="timedelta"):
+        surv(frame).auc(*COLUMNS, times=3)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "options", "message"),
+    [
+        ("time", [float("inf")] * 8, {}, "infinite time"),
+        ("time", [-1] * 8, {}, "negative time"),
+        ("time", [None] + [1] * 7, {}, "`time`.* missing in 1 rows"),
+        ("w", [-1] * 8, {"case_weight": "w"}, "not negative"),
+        ("w", [float("inf")] * 8, {"case_weight": "w"}, "finite"),
+        ("w", [0.5] * 8, {"frequency": "w"}, "use `case_weight`"),
+        ("entry", [2] * 8, {"start": "entry", "cluster": False}, "not before .* in 3 rows"),
+        ("entry", [1 - 1e-13] * 8, {"start": "entry", "cluster": False}, "within rounding"),
+        ("site", ["North", "north"] * 4, {"strata": "site"}, "differ only in letter case"),
+    ],
+)
+def test_bad_values_name_their_cause(surv, column, values, options, message):
+    with pytest.raises(DataError, match=message):
+        estimate(surv(FRAME.with_columns(pl.Series(column, values))), **options)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "error", "message"),
+    [
+        (FRAME.rename({"score": "Score "}), {}, ColumnError, "Did you mean 'Score '"),
+        (FRAME.with_columns(time=date(2020, 1, 1)), {}, ColumnError, r"pl.col\('time'\) - "),
+        (FRAME.cast({"score": pl.String}), {}, ColumnError, "`score`.* is text"),
+        (FRAME.with_columns(n=1), {"by": "n"}, ColumnError, "name of a column of the result"),
+        (FRAME, {"weight": "score"}, OptionError, "`case_weight` or `frequency`"),
+        (FRAME, {"higher": "better"}, OptionError, "'risk', 'survival'"),
+        (FRAME, {"conf_level": 95}, OptionError, "below 1"),
+        (FRAME, {"tau": float("nan")}, OptionError, "`tau`"),
+        (FRAME, {"n_boot": 100}, OptionError, "`n_boot` cannot"),
+        (FRAME, {"censored": 0}, OptionError, "needs `event`"),
+        (FRAME, {"event": 1, "censored": 1.0}, OptionError, "once"),
+        (FRAME, {"start": "score"}, OptionError, "cluster=False"),
+        (FRAME, {"start": "score", "weight": "uno"}, OptionError, "`start`"),
+        (FRAME, {"variance": "score", "cluster": "score"}, OptionError, "`cluster` cannot"),
+    ],
+)
+def test_bad_calls_raise_before_any_data_is_read(frame, options, error, message):
+    with pytest.raises(error, match=message) as caught:
+        frame.lazy().surv.concordance(*COLUMNS, **options)
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), survframe.SurvframeError)
+
+
+def test_missing_rows_are_left_out_and_counted(surv):
+    extra = pl.DataFrame(
+        {"time": [None, 3.0, 3.0], "status": [None, 1, 1], "score": [None, float("nan"), 9.0]}
+    )
+    frame = pl.concat([FRAME, extra], how="vertical_relaxed").with_columns(
+        site=pl.Series(["a", " a"] * 4 + ["a", "a", " "])
+    )
+    result = surv(frame).concordance(*COLUMNS, strata="site")
+    assert result.select("concordance", "n", "n_events", "n_missing").row(0) == (RIGHT, 8, 5, 3)
+
+
+def test_infinite_scores_rank_and_zeros_of_either_sign_tie():
+    frame = FRAME.with_columns(pl.col("score").cast(float).replace({8: np.inf, 1: -np.inf}))
+    assert estimate(frame.surv) == RIGHT
+    assert estimate(FRAME.with_columns(score=pl.Series([0.0, -0.0] * 4)).surv) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (pl.Series(["b", None, "B", "a"]), ["B", "a", "b", None]),
+        (pl.Series(["b", "", None, "a"]), ["a", "b", None]),
+        (pl.Series(["b", None, "c", "a"], dtype=pl.Categorical), ["a", "b", "c", None]),
+        (pl.Series(["a", None, "c", "a"], dtype=pl.Enum(["c", "b", "a"])), ["c", "a", None]),
+        (pl.Series([2.5, float("nan"), None, -1.0]), [-1.0, 2.5, None]),
+        (pl.Series([10**15, None, -3, 7]), [-3, 7, 10**15, None]),
+        (pl.Series([True, None, False, True]), [False, True, None]),
+        (pl.Series([date(2021, 1, 1), None] * 2), [date(2021, 1, 1), None]),
+    ],
+)
+def test_keys_are_sorted_with_null_last_and_keep_their_dtype(keys, expected):
+    frame = FRAME.with_columns(key=pl.concat([keys, keys]))
+    for kind in (frame, frame.lazy()):
+        result = kind.surv.median_survival("time", "status", by="key").lazy().collect()
+        assert result["key"].to_list() == expected
+        assert result["key"].dtype == keys.dtype
+
+
+def test_pandas_keys_of_its_own_types_and_index_levels():
+    frame = FRAME.to_pandas().assign(
+        band=lambda df: pd.cut(df["score"], [0, 4, 8, 12]),
+        month=pd.PeriodIndex(["2021-02", "2020-11"] * 4, freq="M"),
+        level=pd.Categorical(["low", "high", None, "low"] * 2, ["low", "unused", "high"]),
+    )
+    for key in ("band", "month", "level"):
+        result = frame.set_index(key).surv.concordance(*COLUMNS, by=key)
+        sizes = frame.groupby(key, observed=True, dropna=False).size()
+        assert result[key].dtype == frame[key].dtype
+        assert pd.Index(result[key]).equals(sizes.index)
+        assert list(result["n"]) == list(sizes)
+        assert isinstance(result.index, pd.RangeIndex)
+
+
+def test_pandas_with_repeated_labels_and_integer_names_is_not_changed():
+    frame = FRAME.to_pandas().set_axis([0, 1, 2], axis=1).set_axis(["x"] * 8)
+    frame[7] = 1
+    before = frame.copy()
+    assert frame.surv.concordance(0, 1, 2, by=7)[[7, "score", "concordance"]].values.tolist() == [
+        [1, "2", RIGHT]
+    ]
+    added = frame.surv.with_influence(0, 1, 2)
+    assert list(added.index) == ["x"] * 8
+    assert list(added["influence"]) == FRAME.surv.with_influence(*COLUMNS)["influence"].to_list()
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_names_that_look_like_patterns_are_names(surv):
+    frame = FRAME.rename({"time": "^t.*$", "status": "*", "score": "^.*$"})
+    frame = frame.hstack([pl.Series("^k$", [1] * 8)])
+    result = surv(frame).concordance("^t.*$", "*", "^.*$", by="^k$")
+    assert result.row(0)[:4] == (1, "^.*$", "n", RIGHT)
+
+
+def test_expressions_and_selectors():
+    frame = FRAME.with_columns(begin=10, end=pl.col("time") + 10, score2=-pl.col("score"))
+    for kind in (frame, frame.lazy()):
+        result = kind.surv.concordance(
+            pl.col("end") - pl.col("begin"), pl.col("status") == 1, pl.selectors.starts_with("sc")
+        )
+        assert result.lazy().select("score", "concordant").collect().rows() == [
+            ("score", 17),
+            ("score2", 3),
+        ]
+    table = survframe.surv(frame.to_arrow())
+    assert table.concordance("time", "status", pc.negate(pc.field("score2")))[2][0].as_py() == RIGHT
+
+
+@pytest.mark.skipif(not hasattr(pd, "col"), reason="pandas 2 has no expressions")
+def test_pandas_expressions():
+    result = FRAME.to_pandas().surv.concordance("time", pd.col("status") > 0, -pd.col("score"))
+    assert result[["score", "discordant"]].values.tolist() == [["score", 17]]
+
+
+def test_chunked_and_sliced_columns():
+    frame = FRAME.with_columns(
+        pl.col("status").replace_strict({0: "no", 1: "yes"}, return_dtype=pl.Categorical),
+        key=pl.Series(list("ba") * 4),
+    )
+    expected = frame.surv.concordance(*COLUMNS, by="key", event="yes")
+    pieces = pl.concat([frame[5:], frame[:3], frame[3:3], frame[3:], frame[:2]], rechunk=False)[
+        3:11
+    ]
+    assert_same(pieces.surv.concordance(*COLUMNS, by="key", event="yes"), expected)
+    # Each chunk numbers its keys in its own way.
+    chunks = [part.to_arrow() for part in (frame[:3], frame[3:])]
+    table = pa.concat_tables(c.set_column(3, "key", pc.dictionary_encode(c[3])) for c in chunks)
+    result = survframe.surv(table).concordance(*COLUMNS, by="key", event="yes")
+    assert_same(pl.from_arrow(result).cast({"key": pl.String}), expected)
+
+
+def test_an_added_column_replaces_another_only_by_name(surv):
+    with pytest.raises(ColumnError, match="already has a column 'score'"):
+        surv(FRAME).with_risk("time", "status", "score")
+    assert surv(FRAME).with_risk("time", "status", "score", name="score").columns == FRAME.columns
+
+
+def test_other_objects_are_refused():
+    with pytest.raises(survframe.SurvframeError, match="is a dict"):
+        survframe.surv({"time": [1]})

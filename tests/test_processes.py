@@ -1,0 +1,96 @@
+"""Threads, forks and the cache of compiled kernels."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import survframe
+
+PACKAGE = Path(survframe.__file__).parent
+COLUMNS = ("time", "status", "score")
+PROGRAM = """
+import survframe
+print(survframe.datasets.lung().surv.concordance("time", "status", "age")["concordant"].item())
+"""
+
+
+def start(code, folder, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    return subprocess.Popen(
+        [sys.executable, "-c", code],
+        cwd=folder,
+        env=inherited | environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def last_line(process):
+    output = process.communicate(timeout=300)[0]
+    assert process.returncode == 0
+    return output.splitlines()[-1]
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """A folder with a copy of the package that has compiled nothing."""
+    shutil.copytree(PACKAGE, tmp_path / "survframe", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path
+
+
+def test_many_threads_call_at_once():
+    frame = survframe.datasets.simulate(40_000)
+    expected = frame.surv.concordance(*COLUMNS, by="group")
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda _: frame.surv.concordance(*COLUMNS, by="group"), range(16)))
+    results += pl.collect_all([frame.lazy().surv.concordance(*COLUMNS, by="group") for _ in "abcd"])
+    assert all(result.equals(expected) for result in results)
+
+
+def test_a_bad_number_of_threads_is_named(monkeypatch):
+    monkeypatch.setenv("SURVFRAME_THREADS", "all")
+    with pytest.raises(survframe.OptionError, match="SURVFRAME_THREADS is 'all'"):
+        survframe.datasets.simulate(40_000).surv.concordance(*COLUMNS)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_forked_child_can_use_threads():
+    code = """
+import multiprocessing, survframe
+frame = survframe.datasets.simulate(60_000).to_pandas()
+def count(_):
+    return frame.surv.concordance("time", "status", "score")["concordant"].item()
+first = count(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(count, range(2)) == [first, first])
+"""
+    assert last_line(start(code, PACKAGE.parent)) == "True"
+
+
+def test_processes_fill_one_cache_together_and_an_edit_renews_it(copy):
+    assert [last_line(process) for process in [start(PROGRAM, copy) for _ in range(3)]] == [
+        "10717.0"
+    ] * 3
+    cached = {path: path.stat().st_mtime_ns for path in copy.rglob("*.nbc")}
+    assert cached
+    assert last_line(start(PROGRAM, copy)) == "10717.0"
+    assert cached == {path: path.stat().st_mtime_ns for path in copy.rglob("*.nbc")}
+
+    # The helper is in another file than the kernels that call it.
+    helper = copy / "survframe" / "kernels" / "compile.py"
+    helper.write_text(helper.read_text().replace("len(values) else 1.0", "len(values) else 2.0"))
+    assert last_line(start(PROGRAM, copy)) != "10717.0"
+
+
+def test_an_install_with_nowhere_to_write(copy):
+    # A file in place of each folder stops even root from writing there.
+    for blocked in (copy / "survframe" / "kernels" / "__pycache__", copy / "home"):
+        blocked.touch()
+    home = str(copy / "home")
+    assert last_line(start(PROGRAM, copy, HOME=home, XDG_CACHE_HOME=home)) == "10717.0"

@@ -1,0 +1,207 @@
+"""The Cox model and its predictions."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from survframe.errors import OptionError
+from tests.frames import assert_same
+from tests.slow import ranking as slow
+from tests.slow.ranking_checks import (
+    Call,
+    assert_columns,
+    assert_matches_r,
+    cases_from_r,
+    each,
+    eager,
+    options,
+    sample,
+)
+from tests.strategies import cohorts
+
+TERMS = ["score", "other"]
+TIES = st.sampled_from(["efron", "breslow"])
+cox, predict = Call("cox", TERMS), Call("with_risk", TERMS, name="fitted")
+CALLS = each(
+    Call("cox", ["score", "group"]),
+    Call("cox", TERMS, ties="breslow", strata="stratum", start="start"),
+    Call("cox", TERMS, weight=["I", "S/G"], case_weight="weight"),
+    Call("cox", TERMS, weight="S", start="start", cluster="cluster", strata="stratum"),
+)
+THREE = pl.DataFrame({"time": [1, 2, 3], "status": 1, "x": [1, 0, 1]})
+
+
+def test_by_hand(surv):
+    # With r the hazard ratio, the likelihood r / (2 r + 1) / (r + 1) peaks where 2 r^2 = 1.
+    r = 0.5**0.5
+    expected = {
+        "hazard_ratio": r,
+        "se": (2 * r / (2 * r + 1) ** 2 + r / (r + 1) ** 2) ** -0.5,
+        "log_likelihood": np.log(r / (2 * r + 1) / (r + 1)),
+    }
+    assert_columns(surv(THREE).cox("time", "status", "x"), expected, 1e-6)
+
+
+@given(cohorts(min_rows=6), TIES, options("strata", "start", "cluster", "case_weight", "frequency"))
+def test_matches_the_definition(frame, ties, chosen):
+    result, chosen = cox(eager(frame), ties=ties, **chosen), dict(chosen)
+    rows, cluster = slow.repeated(frame, chosen.pop("frequency", None)), chosen.pop("cluster", None)
+    fit = slow.cox(rows, TERMS, ties, **chosen)
+    if fit is None:
+        assert result.filter(pl.col("coef").is_null(), pl.col("note").is_not_null()).height
+        return
+    assert_columns(result, {"coef": fit.coef, "log_likelihood": [fit.log_likelihood] * 2}, 1e-6)
+    if not (cluster or "case_weight" in chosen or chosen["weight"] != "I"):
+        assert_columns(result, {"se": fit.covariance.diagonal() ** 0.5}, 1e-5)
+    elif ties == "breslow":  # Efron's residuals are no exact derivative, so R is their check.
+        se = slow.root_sum_of_squares(rows, fit.influence(), cluster)
+        assert_columns(result, {"se": se}, 1e-5)
+
+
+@cases_from_r("cox")
+def test_matches_r(surv, case):
+    assert_matches_r(surv, "cox", case, 1e-5)
+
+
+def test_many_rows_match_the_definition():
+    frame, chosen = sample(2_000), {"strata": "stratum", "start": "start", "ties": "efron"}
+    fit = slow.cox(frame, TERMS, **chosen)
+    expected = {"coef": fit.coef, "se": fit.covariance.diagonal() ** 0.5}
+    assert_columns(cox(eager(frame), **chosen), expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "levels"), [(pl.String, "bc"), (pl.Enum(["c", "unused", "a", "b"]), "ab")]
+)
+def test_categories_become_indicators_against_the_first_level(surv, dtype, levels):
+    frame = sample().with_columns((pl.col("group") == x).alias(x) for x in levels)
+    result = surv(frame.cast({"group": dtype})).cox("time", "status", "group")
+    assert [term[-1] for term in result["term"]] == list(levels)
+    assert_same(result.drop("term"), eager(frame).cox("time", "status", list(levels)).drop("term"))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [pl.lit(0.1), pl.col("score") / 3 - pl.col("other") + 7, pl.col("stratum") * 0.3],
+    ids=["constant", "collinear", "constant in each stratum"],
+)
+@pytest.mark.parametrize("cluster", [None, "cluster"])
+def test_a_redundant_term_is_null_and_changes_no_other(surv, extra, cluster):
+    frame, chosen = sample().with_columns(extra=extra), {"strata": "stratum", "cluster": cluster}
+    result = surv(frame).cox("time", "status", [*TERMS, "extra"], **chosen)
+    assert_same(result[:2], cox(eager(frame), **chosen), 1e-7)
+    assert_columns(result[2], dict.fromkeys(["coef", "se", "conf_low", "p_value"]))
+    assert "collinear" in result["note"][2]
+
+
+def test_a_level_without_events_is_infinite_and_spares_the_rest(surv):
+    frame = sample().with_columns(safe=(pl.col("status") == 0) & (pl.col("id") < 30))
+    result = surv(frame).cox("time", "status", [*TERMS, "safe"])
+    assert result.select("coef", "note").row(2) == (None, "the coefficient is infinite")
+    without = cox(eager(frame.filter(~pl.col("safe"))))
+    assert_same(result[:2].select("coef", "se"), without.select("coef", "se"), 1e-5)
+
+
+@pytest.mark.parametrize("rows", [5, 300])
+def test_a_term_that_orders_all_events_is_infinite(rows):
+    frame = eager(pl.DataFrame({"time": range(1, rows + 1), "status": 1, "x": range(rows)}))
+    result = frame.cox("time", "status", "x")
+    assert result.select("coef", "note").row(0) == (None, "the coefficient is infinite")
+    assert frame.with_risk("time", "status", "x")["score"].null_count() == rows
+
+
+@pytest.mark.parametrize(("scale", "origin"), [(1e-12, 0), (1e12, 0), (1, 1e8), (-1, 0)])
+def test_unit_and_origin_of_a_term(scale, origin):
+    result = cox(eager(sample().with_columns(pl.col("score") * scale + origin)))
+    expected = cox(eager(sample()))
+    assert_columns(result, {"p_value": expected["p_value"]}, 1e-5)
+    assert result["coef"][0] * scale == pytest.approx(expected["coef"][0])
+
+
+def test_an_outlier_that_dies_first_drops_out_of_the_fit():
+    outlier = sample().head(1).with_columns(time=0, status=1, score=1e4)
+    result = cox(eager(pl.concat([outlier, sample()], how="vertical_relaxed")))
+    assert_same(result.select("coef", "se"), cox(eager(sample())).select("coef", "se"), 1e-5)
+
+
+@CALLS
+def test_row_order(surv, call):
+    call.ignores_row_order(surv)
+
+
+@CALLS
+def test_frequency(surv, call):
+    call.treats_frequency_as_repeats(surv)
+
+
+@CALLS
+def test_groups(surv, call):
+    call.treats_groups_as_separate_calls(surv)
+
+
+def test_split_follow_up(surv):
+    Call("cox", TERMS, weight=["I", "n"], cluster="id").ignores_split_follow_up(surv)
+
+
+def test_scale_of_case_weights(surv):
+    Call("cox", TERMS, weight=["I", "n"]).ignores_the_scale_of_case_weights(surv, ["coef", "se"])
+
+
+@each(Call("cox", TERMS, by="group", cluster="cluster"), Call("cox", TERMS, strata="stratum"))
+def test_thread_count(monkeypatch, call):
+    call.ignores_the_thread_count(monkeypatch)
+
+
+def test_a_robust_error_with_start_needs_the_subject():
+    with pytest.raises(OptionError, match="cluster"):
+        cox(sample().lazy().surv, start="start", case_weight="weight")
+
+
+def test_predictions_by_hand(surv):
+    r, x = 0.5**0.5, np.array([1, 0, 1])
+    frame, hazard = surv(THREE), 1 / (2 * r + 1) + 1 / (r + 1)
+    assert_columns(frame.with_risk("time", "status", "x"), {"score": (x - 2 / 3) * np.log(r)})
+    expected = {"risk_0.5": [0, 0, 0], "risk_2": 1 - np.exp(-hazard * r**x)}
+    assert_columns(frame.with_risk("time", "status", "x", times=[2, 0.5]), expected)
+
+
+@given(cohorts(min_rows=12), TIES, st.integers(1, 5))
+def test_risk_from_training_rows_matches_the_definition(frame, ties, horizon):
+    frame = frame.with_columns(train=pl.col("cluster") < 4)
+    training = frame.filter("train")
+    fit = slow.cox(training, TERMS, ties)
+    if fit is not None and training["time"].max() >= horizon:
+        relative = np.exp(frame.select(TERMS).to_numpy() @ fit.coef)
+        risk = -np.expm1(-fit.hazard(lambda at: at.time <= horizon) * relative)
+        result = predict(eager(frame), ties=ties, times=horizon, train="train")
+        assert_columns(result, {"fitted": risk}, 1e-6)
+
+
+@cases_from_r("with_risk")
+def test_risk_matches_r(surv, case):
+    assert_matches_r(surv, "with_risk", case, 1e-7)
+
+
+def test_a_prediction_needs_known_covariates_but_no_outcome(surv):
+    new = pl.DataFrame({"score": [0.5, None, 0.5], "group": ["a", "a", "unseen"], "train": False})
+    frame = pl.concat([new, sample().with_columns(train=True)], how="diagonal")
+    result = surv(frame).with_risk("time", "status", ["score", "group"], times=5, train="train")
+    assert result["risk"][:3].is_null().to_list() == [False, True, True]
+    alone = eager(sample()).with_risk("time", "status", ["score", "group"], times=5)
+    assert_columns(result[3:], {"risk": alone["risk"]})
+
+
+@pytest.mark.parametrize("times", [None, 5])
+def test_predictions_come_from_each_groups_own_fit(surv, times):
+    frame = sample().with_columns(status=pl.col("status") * (pl.col("group") != "b"))
+    apart = pl.concat(predict(eager(part), times=times) for part in frame.partition_by("group"))
+    result = predict(surv(frame), times=times, by="group")
+    assert_same(result, apart.sort("id"))
+    assert result["fitted"].is_null().to_list() == (frame["group"] == "b").to_list()
+
+
+def test_no_risk_past_the_end_of_follow_up(surv):
+    frame = sample().with_columns(status=pl.col("status") * (pl.col("time") < 20))
+    assert predict(surv(frame), times=1_000)["fitted"].null_count() == len(frame)

@@ -1,0 +1,114 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from survframe.errors import OptionError
+from tests.slow import ranking as slow
+from tests.slow.ranking_checks import (
+    WEIGHTS,
+    Call,
+    assert_columns,
+    assert_matches_r,
+    cases_from_r,
+    each,
+    eager,
+    options,
+    sample,
+)
+from tests.strategies import cohorts
+
+TESTS = ["logrank", "gehan", "peto", "prentice", "tarone-ware", "fleming-harrington"]
+rank_test = Call("rank_test", "group")
+CALLS = each(
+    Call("rank_test", "group", weight=TESTS + WEIGHTS, rho=1, gamma=0.5, tau=9),
+    Call("rank_test", "group", weight=["peto", "S"], strata="stratum", start="start", detail=True),
+)
+
+
+def test_by_hand(surv):
+    # Arm a expects 1/2, 1/3 and 1/2 of the three events, with variances 1/4, 2/9 and 1/4.
+    frame = pl.DataFrame({"time": [1, 2, 3, 4], "status": [1, 1, 1, 0], "group": list("abab")})
+    result = rank_test(surv(frame), detail=True)
+    assert result["group"].to_list() == ["a", "b"]
+    expected = {"observed": [2, 1], "expected": [4 / 3, 5 / 3], "statistic": [8 / 13] * 2}
+    assert_columns(result, expected | {"df": [1, 1], "n": [2, 2], "n_events": [2, 1]})
+
+
+@given(
+    cohorts(zeros=False),
+    st.sampled_from(["group", "cluster"]),
+    options("tau", "strata", "start", "frequency", weights=None),
+    st.sampled_from([{"rho": 1}, {"gamma": 1}, {"rho": 0.5, "gamma": 2}]),
+)
+def test_matches_the_definition(frame, between, chosen, powers):
+    call = Call("rank_test", between, **chosen)
+    for weight in TESTS + [name for name in WEIGHTS if "start" not in chosen or "G" not in name]:
+        own = {"weight": weight} | (powers if weight == "fleming-harrington" else {})
+        test, arms = slow.rank_test(frame, between, **chosen, **own)
+        result = call(eager(frame), detail=True, **own)
+        assert_columns(result, arms)
+        assert_columns(result[0], test, 1e-6)
+
+
+@cases_from_r("rank_test")
+def test_matches_r(surv, case):
+    assert_matches_r(surv, "rank_test", case)
+
+
+def test_arms_that_never_meet_lose_a_degree_of_freedom(surv):
+    frame = sample().with_columns(arm=2 * pl.col("stratum") + pl.col("id") % 2)
+    call = Call("rank_test", "arm")
+    apart = call(eager(frame), by="stratum")["statistic"].sum()
+    assert_columns(call(surv(frame), strata="stratum"), {"statistic": apart, "df": 2})
+
+
+def test_one_arm_gives_no_test(surv):
+    result = rank_test(surv(sample().with_columns(group=pl.lit("a"))))
+    assert result.select("statistic", "p_value", "note").row(0) == (None, None, "only one arm")
+
+
+def test_an_arm_of_frequency_zero_is_not_there(surv):
+    frame = sample().with_columns(pl.col("count") * (pl.col("group") != "b"))
+    result = rank_test(surv(frame), frequency="count", detail=True)
+    assert result.select("group", "df").rows() == [("a", 1), ("c", 1)]
+
+
+def test_many_arms_and_rows():
+    frame = sample(5_000, days=60).with_columns(arm=pl.col("id") % 40)
+    chosen = {"weight": "prentice", "strata": "stratum", "start": "start"}
+    result = eager(frame).rank_test("time", "status", "arm", **chosen)
+    assert_columns(result, slow.rank_test(frame, "arm", **chosen)[0])
+
+
+@CALLS
+def test_row_order(surv, call):
+    call.ignores_row_order(surv)
+
+
+@CALLS
+def test_frequency(surv, call):
+    call.treats_frequency_as_repeats(surv)
+
+
+@CALLS
+def test_groups(surv, call):
+    call.treats_groups_as_separate_calls(surv)
+
+
+def test_split_follow_up(surv):
+    Call("rank_test", "group", weight=TESTS, rho=2, strata="stratum").ignores_split_follow_up(surv)
+
+
+def test_thread_count(monkeypatch):
+    Call("rank_test", "group", weight="peto", by="stratum").ignores_the_thread_count(monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [{"rho": 1}, {"rho": 0}, {"weight": TESTS[-1]}, {"weight": TESTS[-1], "rho": -1}],
+    ids=str,
+)
+def test_refuses_powers_that_do_not_fit(chosen):
+    with pytest.raises(OptionError, match="rho"):
+        rank_test(sample().lazy().surv, **chosen)

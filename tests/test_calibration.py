@@ -1,0 +1,110 @@
+"""Observed against predicted risk, in bins and in three numbers."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from tests.frames import assert_same
+from tests.slow import horizon as slow
+from tests.slow.horizon import CAUSES, COHORT, FIVE, FROM_R, assert_columns, close, some_of
+
+
+def test_five_rows_by_hand(surv):
+    # The median risk, 0.5, goes below its edge.
+    assert_columns(
+        surv(FIVE).calibration("time", "status", "risk", times=3, bins=2),
+        {"size": [3, 2], "predicted": [1.1 / 3, 0.7], "observed": [0.5, 0.5], "se": [8**-0.5] * 2},
+    )
+    summary = surv(FIVE).calibration_summary("time", "status", "risk", times=3)
+    assert summary["observed_expected"][0] == close(7 / 15 / 0.5)
+
+
+@given(
+    slow.tied_cohorts(),
+    st.sampled_from([("status", {}), ("cause", CAUSES)]),
+    st.sampled_from([3, 1, 2, 10, 50]),
+    some_of("frequency"),
+)
+def test_bins_follow_the_definition(frame, outcome, bins, options):
+    call = {"times": 4, "bins": bins, "by": "stratum", **outcome[1], **options}
+    result = frame.surv.calibration("time", outcome[0], "risk", **call)
+    for (stratum,), part in result.drop_nulls("bin").group_by("stratum"):
+        rows = slow.Rows.of(frame.filter(stratum=stratum), outcome[0], **options)
+        risk = rows["risk"]
+        edges = np.sort(risk)[(len(risk) - 1) * np.arange(1, bins) // bins]
+        label = (risk[:, None] > edges).sum(axis=1)
+        members = [rows.only(label == k) for k in np.unique(label)]
+        known = rows.time.max() >= 4 or slow.survival(rows, 4) == 0
+        expected = {
+            "bin": np.arange(len(members)) + 1,
+            "size": [one.w.sum() for one in members],
+            "predicted": [one.mean(risk) for one in members],
+            "observed": [slow.incidence(one, 4) if known else None for one in members],
+        }
+        assert_columns(part, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "coding"),
+    [("kaplan_meier_bins", "status", {}), ("aalen_johansen_bins", "cause", CAUSES)],
+)
+def test_bins_agree_with_survfit(surv, name, status, coding):
+    result = surv(COHORT).calibration("time", status, "risk", times=4, bins=4, **coding)
+    assert_columns(result, FROM_R[name])
+
+
+def test_a_binary_outcome_has_shares_with_binomial_errors():
+    result = COHORT.surv.calibration(None, "status", "risk", bins=1)
+    share = COHORT["status"].mean()
+    assert_columns(result, {"observed": share, "se": np.sqrt(share * (1 - share) / 120)})
+
+
+def test_a_bin_whose_follow_up_ends_early_keeps_its_last_risk_with_a_note():
+    frame = pl.DataFrame(
+        {"time": [9, 9, 1, 2], "status": [0, 0, 1, 0], "risk": [0.1, 0.1, 0.5, 0.5]}
+    )
+    result = frame.surv.calibration("time", "status", "risk", times=5, bins=2)
+    assert result["observed"].to_list() == [0, 0.5]
+    assert "follow-up ends" in result["note"][1]
+
+
+# Hmisc moves the outer knots of the spline below 100 rows.
+@pytest.mark.parametrize("size", [120, 70, 30])
+def test_summary_agrees_with_coxph_and_hmisc(size):
+    result = COHORT.head(size).surv.calibration_summary("time", "status", "risk", times=10)
+    assert_columns(result, FROM_R["calibration_summary"][str(size)], 1e-7)
+
+
+def test_summary_intervals_are_log_for_the_ratio_and_plain_for_the_slope():
+    result = COHORT.surv.calibration_summary("time", "status", "risk", times=10, conf_level=0.8)
+    z = stats.norm.ppf([0.1, 0.9])
+    ratio, se, *limits = result.select("^observed_expected.*$").row(0)
+    assert limits == close(ratio * np.exp(z * se / ratio))
+    slope, se, *limits = result.select("^slope.*$").row(0)
+    assert limits == close(slope + z * se)
+
+
+@pytest.mark.parametrize("risk", [pl.lit(0.4), pl.col("risk").round()], ids=["constant", "certain"])
+def test_risks_without_a_slope_keep_their_ratio(risk):
+    frame = COHORT.with_columns(risk=risk)
+    row = frame.surv.calibration_summary("time", "status", "risk", times=10).row(0, named=True)
+    observed = slow.incidence(slow.Rows.of(frame), 10)
+    assert row["observed_expected"] == close(observed / frame["risk"].mean())
+    assert (row["slope"], row["slope_se"]) == (None, None)
+    assert row["note"]
+
+
+@pytest.mark.parametrize("method", ["calibration", "calibration_summary"])
+def test_each_horizon_reads_its_own_risks(method):
+    call = getattr(COHORT.surv, method)
+    each = [call("time", "status", "old", times=4), call("time", "status", "risk", times=10)]
+    together = call("time", "status", {10: "risk", 4: "old"})
+    assert_same(together.drop("score"), pl.concat(each).drop("score"))
+
+
+@pytest.mark.parametrize("method", ["calibration", "calibration_summary"])
+def test_identities(surv, method):
+    slow.assert_identities(surv, method, "risk", times=[4, 10])

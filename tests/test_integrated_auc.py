@@ -1,0 +1,80 @@
+"""The mean of the AUC over time."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from survframe import SurvframeError
+from tests.frames import assert_same
+from tests.slow import horizon as slow
+from tests.slow.horizon import CAUSES, COHORT, FIVE, close, some_of
+
+
+def test_five_rows_by_hand(surv):
+    # Survival falls by 3/15 at time 1, where the AUC is 5/8, and by 4/15 at time 3.
+    result = surv(FIVE).integrated_auc("time", "status", "score", tau=3)
+    assert result["integrated_auc"][0] == close((3 * 5 / 8 + 4 * 17 / 28) / 7)
+
+
+@given(
+    slow.tied_cohorts(),
+    st.sampled_from([("status", {}), ("cause", CAUSES)]),
+    st.sampled_from([{"tau": 5}, {"times": [5, 1, 3.5]}]),
+    some_of("case_weight", "frequency", "higher", controls_after=6),
+)
+def test_follows_the_definition(frame, outcome, grid, options):
+    (status, coding), after = outcome, options.get("controls_after")
+    call = {"by": "stratum", **coding, **grid, **options}
+    result = frame.surv.integrated_auc("time", status, "score", **call)
+    for row, rows in slow.by_stratum(result, frame, status, **options):
+        expected = None
+        if rows.has_both(5, after):
+            times = sorted(grid.get("times", rows.event_times(5)))
+            steps = np.diff([0, *(slow.incidence(rows, t) for t in times)])
+            aucs = [slow.ipcw_auc(rows, rows.score(), t, controls_after=after)[0] for t in times]
+            expected = np.average([auc or 0 for auc in aucs], weights=steps)
+        assert row["integrated_auc"] == close(expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "cd1"},
+        {"method": "hlp", "span": 0.2},
+        {"method": "vl1", "risk_model": "cox"},
+        {"method": "cd2", "risk": {4: "old", 10: "risk"}},
+        {"censoring": "cox"},
+    ],
+    ids=str,
+)
+def test_every_estimator_is_weighted_by_the_fall_in_survival(options):
+    call = {"times": [4, 10], **options}
+    steps = -np.diff([slow.survival(slow.Rows.of(COHORT), t) for t in (0, 4, 10)])
+    expected = np.average(COHORT.surv.auc("time", "status", "score", **call)["auc"], weights=steps)
+    result = COHORT.surv.integrated_auc("time", "status", "score", **call)
+    assert result["integrated_auc"][0] == close(expected)
+
+
+def test_tau_equals_a_grid_of_every_time_with_its_error():
+    call = {"method": ["ipcw", "cd1"], "n_boot": 20}
+    assert_same(
+        COHORT.surv.integrated_auc("time", "status", "score", tau=10, **call),
+        COHORT.surv.integrated_auc("time", "status", "score", times=range(1, 11), **call),
+    )
+
+
+def test_bootstrap_error_at_one_horizon_is_near_the_analytic_one():
+    resampled = COHORT.surv.integrated_auc("time", "status", "score", times=10, n_boot=600)
+    assert resampled["se"][0] == pytest.approx(slow.FROM_R["one_cause"]["auc"]["se"][1], rel=0.1)
+
+
+@pytest.mark.parametrize("options", [{"tau": 10, "n_boot": 4}, {"times": [4, 10], "method": "hlp"}])
+def test_identities(surv, options):
+    slow.assert_identities(surv, "integrated_auc", "score", **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"tau": 9, "times": 4}, {"tau": 9, "method": "hlp"}])
+def test_needs_one_usable_grid(options):
+    with pytest.raises(SurvframeError, match="times"):
+        COHORT.lazy().surv.integrated_auc("time", "status", "score", **options)

@@ -1,8 +1,9 @@
 """The methods of a result."""
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from survframe.errors import ColumnError
+from survframe.errors import ColumnError, SurvframeError
 from survframe.inputs.design import Design
 from survframe.inputs.status import Coding
 from survframe.methods.base import FrameT, IntoColumns, Methods
@@ -11,7 +12,7 @@ from survframe.statistics.kinds import Kind
 from survframe.statistics.query import Query
 
 if TYPE_CHECKING:
-    pass
+    from matplotlib.axes import Axes
 
 
 class ResultMethods(Methods[FrameT]):
@@ -58,3 +59,31 @@ class ResultMethods(Methods[FrameT]):
         return self._execute(
             Query.of(Heterogeneity(conf_level), Design(columns, Coding({}))), sources
         )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the picture that suits a result, and return its matplotlib Axes.
+
+        Estimates give a forest plot, and curves a line for each group and score. The result is
+        known by its column names, so it may be filtered or sorted first. A lazy one is computed.
+        This needs the extra `plot`.
+
+        Parameters
+        ----------
+        ax
+            Where to draw. By default, a new figure of a size that fits.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> ax = lung().surv.concordance("time", "status", "age", by="sex").surv.plot()
+        >>> ax.get_xlabel(), [label.get_text() for label in ax.get_yticklabels()]
+        ('Concordance', ['sex = 1', 'sex = 2'])
+        """
+        kind = Kind.of([str(name) for name in self._names()])
+        if find_spec("matplotlib") is None:
+            raise SurvframeError(
+                "`plot` needs matplotlib. Install the extra: pip install 'survframe[plot]'."
+            )
+        from survframe import plots  # noqa: PLC0415 - matplotlib is optional
+
+        return plots.draw(self._to_arrow(), kind, ax)

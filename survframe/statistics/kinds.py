@@ -8,7 +8,7 @@ from survframe.errors import ColumnError
 from survframe.inputs.options import listed
 
 # Each kind: the columns that mark it, and the labels that tell the rows of a group apart.
-# The first mark is the estimate. The first kind that fits is taken.
+# The first mark is the estimate.
 _KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "compare_concordance": (
         ("difference", "reference_concordance"),
@@ -36,15 +36,15 @@ _KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "calibration": (("observed", "predicted"), ("score", "time", "bin", "size")),
     "net_benefit": (("net_benefit", "risk_threshold"), ("score", "time")),
 }
+# Columns that come before the marks, and yet are not keys.
 _VALUES = {
-    "concordance",
-    "auc",
-    "brier",
-    "n_risk",
-    "n_events",
-    "n_censored",
-    "survival",
-    "censoring",
+    "compare_concordance": ("concordance",),
+    "compare_auc": ("auc",),
+    "compare_brier": ("brier",),
+    "time_weights": ("n_risk", "survival", "censoring"),
+    "kaplan_meier": ("n_risk", "n_events", "n_censored"),
+    "predictiveness": ("threshold",),
+    "cox": ("se",),
 }
 
 
@@ -59,12 +59,25 @@ class Kind:
 
     @classmethod
     def of(cls, names: Sequence[Hashable]) -> Self:
-        for method, (marks, labels) in _KINDS.items():
-            if all(mark in names for mark in marks):
-                leading = names[: min(names.index(mark) for mark in marks if mark not in labels)]
-                keys = tuple(name for name in leading if name not in labels and name not in _VALUES)
-                return cls(method, marks[0], keys, tuple(name for name in labels if name in names))
-        raise ColumnError(
-            f"The frame has the columns {listed(names)}, which are not those of an estimate or "
-            "a curve. Call a method such as `concordance` first, and keep its column names."
-        )
+        # Whatever follows the note was added by the user.
+        own = names[: names.index("note")] if "note" in names else names
+        for among in (own, names):
+            if fits := [kind for kind, (marks, _) in _KINDS.items() if set(marks) <= set(among)]:
+                break
+        else:
+            raise ColumnError(
+                f"The frame has the columns {listed(names)}, which are not those of an estimate or "
+                "a curve. Give the result of a method such as `concordance`, `auc` or "
+                "`kaplan_meier`, and keep its column names."
+            )
+        # Keys come first, and one may be named like another method's estimate.
+        method = max(fits, key=lambda kind: (_shadows(kind), names.index(_KINDS[kind][0][0])))
+        marks, labels = _KINDS[method]
+        leading = names[: min(names.index(mark) for mark in marks if mark not in labels)]
+        keys = tuple(name for name in leading if name not in labels + _VALUES.get(method, ()))
+        return cls(method, marks[0], keys, tuple(name for name in labels if name in names))
+
+
+def _shadows(method: str) -> bool:
+    """Whether its result holds the marks of another, in whatever order the user has put them."""
+    return method.startswith("compare_") or method == "time_weights"

@@ -1,0 +1,39 @@
+"""The picture of each kind of result. Only this package imports matplotlib."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+from matplotlib.axes import Axes
+
+from survframe.errors import DataError, OptionError
+from survframe.plots import curves
+from survframe.plots.forest import forest
+from survframe.plots.kaplan_meier import kaplan_meier
+from survframe.plots.result import Result
+from survframe.statistics.kinds import Kind
+
+_CURVES: dict[str, Callable[[Result, Axes | None], Axes]] = {
+    "aalen": curves.aalen,
+    "calibration": curves.calibration,
+    "kaplan_meier": kaplan_meier,
+    "net_benefit": curves.net_benefit,
+    "predictiveness": curves.predictiveness,
+    "ranks": curves.ranks,
+    "roc": curves.roc,
+    "time_weights": curves.time_weights,
+}
+# So many horizons make a curve over time; fewer make a forest plot.
+_HORIZONS = {"auc": 2, "brier": 2, "compare_auc": 7, "compare_brier": 7}
+
+
+def draw(table: pa.Table, kind: Kind, ax: Axes | None) -> Axes:
+    if ax is not None and not isinstance(ax, Axes):
+        raise OptionError(f"`ax` is a {type(ax).__name__}. Give one matplotlib Axes, or None.")
+    if not table.num_rows:
+        raise DataError("The result has no rows, so there is nothing to draw.")
+    result = Result(table, kind)
+    if kind.method in ("brier", "compare_brier"):
+        result = result.with_models()
+    if kind.method in _HORIZONS and result.count("time") >= _HORIZONS[kind.method]:
+        return curves.over_time(result, ax)
+    return _CURVES.get(kind.method, forest)(result, ax)

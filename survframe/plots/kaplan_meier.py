@@ -1,0 +1,114 @@
+"""Survival curves, with the numbers at risk beneath."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from survframe.kernels.arrays import Floats
+from survframe.plots import text
+from survframe.plots.chart import MOST_NAMED, Chart, Series
+from survframe.plots.result import Result
+
+_MOST_CENSORED = 150
+_MOST_COLUMNS = 8
+_LINE = 11  # Points between the rows of the table.
+
+
+class Curve(NamedTuple):
+    time: Floats
+    survival: Floats
+    conf_low: Floats
+    conf_high: Floats
+    n_risk: Floats
+    n_events: Floats
+    n_censored: Floats
+
+    def is_whole(self) -> bool:
+        """Whether every step is here, as it is not with `times`."""
+        steps = np.cumprod(1 - self.n_events / np.maximum(self.n_risk, 1))
+        return bool(np.allclose(steps, self.survival, rtol=1e-6, atol=1e-12))
+
+    def left(self) -> Floats:
+        return self.n_risk - self.n_events - self.n_censored
+
+    def is_closed(self) -> bool:
+        """Whether nobody enters late, so that the number at risk between two rows is known."""
+        return bool(np.array_equal(self.left()[:-1], self.n_risk[1:]))
+
+    def at_risk(self, times: Floats) -> Floats:
+        after = self.left()[-1] if len(self.time) else 0
+        # A tick such as 3 * 0.1 lies just past the time that it stands for.
+        return np.take(np.append(self.n_risk, after), self.time.searchsorted(times * (1 - 1e-12)))
+
+
+def kaplan_meier(result: Result, ax: Axes | None) -> Axes:
+    columns = [result.numbers(name) for name in Curve._fields]
+    groups = int(result.codes(*result.keys).max()) + 1
+    table_height = (groups + 2) * _LINE / 72 if groups <= MOST_NAMED else 0
+    chart = Chart(result, ax, "time", (6.2, 3.7 + table_height))
+    rows = [series.rows[~np.isnan(columns[0][series.rows])] for series in chart.series]
+    curves = [Curve(*(column[own] for column in columns)) for own in rows]
+    is_whole = all(curve.is_whole() for curve in curves)
+    is_closed = is_whole and all(curve.is_closed() for curve in curves)
+    for series, curve in zip(chart.series, curves, strict=True):
+        drawn = list(curve[:4])
+        if is_whole and len(curve.time):
+            origin = min(0, curve.time[0]) if is_closed else curve.time[0]
+            drawn = [np.append(x, c) for x, c in zip((origin, 1, 1, 1), drawn, strict=True)]
+            if chart.count <= MOST_NAMED:
+                _mark_censored(chart.ax, series, curve)
+        chart.line(series, *drawn, steps=is_whole, marks=not is_whole)
+    chart.ax.set_ylim(0, 1.02)
+    times = _table_times(curves, is_closed)
+    if len(times) and chart.count <= MOST_NAMED and "n_risk" in result:
+        chart.ax.set_xticks(times)
+        _table(chart, curves, times)
+    return chart.finish(result.titled("Time"), "Survival probability")
+
+
+def _mark_censored(ax: Axes, series: Series, curve: Curve) -> None:
+    censored = curve.n_censored > 0
+    if censored.sum() <= _MOST_CENSORED:
+        x, y, colour = curve.time[censored], curve.survival[censored], series.style["color"]
+        ax.plot(x, y, "|", color=colour, markersize=5, markeredgewidth=0.8, gid="censored")
+
+
+def _table_times(curves: list[Curve], is_closed: bool) -> Floats:
+    """Times at which every number at risk is known."""
+    times = [curve.time for curve in curves if len(curve.time)]
+    if not times:
+        return np.empty(0)
+    if is_closed:
+        first, last = min(0, *(time[0] for time in times)), max(time[-1] for time in times)
+        ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
+        return ticks[(first <= ticks) & (ticks <= last)]
+    are_horizons = not all(curve.is_whole() for curve in curves) or len(times[0]) <= _MOST_COLUMNS
+    if are_horizons and all(np.array_equal(time, times[0]) for time in times):
+        return times[0][:: -(-len(times[0]) // _MOST_COLUMNS)]
+    return np.empty(0)
+
+
+def _table(chart: Chart, curves: list[Curve], times: Floats) -> None:
+    def write(words: str, x: float, line: int, shift: float = 0, **style: Any) -> None:
+        # Hung from the axis title, so that it clears a title of any size.
+        chart.ax.annotate(
+            text.literal(words),
+            (x, 0),
+            (shift, -4 - _LINE * line),
+            xycoords=("data" if style["ha"] == "center" else "axes fraction", chart.ax.xaxis.label),
+            textcoords="offset points",
+            annotation_clip=False,
+            va="top",
+            fontsize=8.5,
+            **style,
+        )
+
+    counts = [[f"{count:,.0f}" for count in curve.at_risk(times)] for curve in curves]
+    clear = -6 - 2.5 * max(len(row[0]) for row in counts)
+    write("Number at risk", 0, 0, ha="left", fontweight="bold")
+    for line, (series, row) in enumerate(zip(chart.series, counts, strict=True), 1):
+        write(series.name, 0, line, clear, ha="right", color=series.style["color"])
+        for time, count in zip(times, row, strict=True):
+            write(count, time, line, ha="center", gid="at_risk")

@@ -1,0 +1,62 @@
+"""The words on a picture."""
+
+import math
+from datetime import datetime, time, timedelta
+
+from matplotlib import rcParams
+
+_LONGEST = 60
+_METRICS = {
+    "harrell": "Harrell's C",
+    "uno": "Uno's C",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "ipa": "IPA",
+    "observed_expected": "Observed / expected",
+    "slope": "Calibration slope",
+    "ici": "ICI",
+}
+
+
+def literal(words: str) -> str:
+    """Keep matplotlib from reading a pair of dollar signs as mathematics."""
+    return words.replace("$", r"\$") if rcParams["text.parse_math"] else words
+
+
+def is_missing(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def shown(value: object) -> str:
+    if is_missing(value):
+        return "null"
+    if isinstance(value, timedelta):
+        for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+            if abs(count := value.total_seconds() / size) >= 1 or size == 1:
+                return f"{count:g} {unit}{'' if count == 1 else 's'}"
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    words = f"{value:.10g}" if isinstance(value, float) else str(value)
+    # The end is kept, as long names often differ only there.
+    return words if len(words) <= _LONGEST else f"{words[: _LONGEST - 21]}…{words[-20:]}"
+
+
+def horizon(value: object) -> str:
+    words = f"{value:.6g}" if isinstance(value, float) else shown(value)
+    return words if isinstance(value, timedelta) else f"time {words}"
+
+
+def key(name: str, value: object, terse: bool) -> str:
+    return (
+        shown(value) if terse and isinstance(value, str) and value else f"{name} = {shown(value)}"
+    )
+
+
+def label(name: str, value: object) -> str:
+    if is_missing(value):
+        return ""
+    if name == "time":
+        return horizon(value)
+    if name == "metric":
+        return _METRICS.get(str(value), shown(value))
+    return {"weight": "weight ", "reference": "against "}.get(name, "") + shown(value)

@@ -1,0 +1,348 @@
+import io
+import subprocess
+import sys
+from datetime import date, timedelta
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import survframe
+from survframe.datasets import lung, simulate
+from survframe.plots import thinning
+from survframe.statistics.kinds import Kind
+from tests.frames import KINDS
+
+OUTCOME = ("time", "status")
+YEAR = {"times": 365}
+CALLS = {
+    "concordance": (["age"], {}, "Concordance", ""),
+    "compare_concordance": (["age", "risk"], {}, "Difference in concordance, against risk", ""),
+    "gonen_heller": (["age"], {}, "Concordance", ""),
+    "integrated_auc": (["age"], {"tau": 365}, "Integrated AUC", ""),
+    "auc": (["age"], YEAR, "AUC at time 365", ""),
+    "compare_auc": (["age", "risk"], YEAR, "Difference in AUC at time 365, against risk", ""),
+    "brier": (["risk"], YEAR, "Brier score at time 365", ""),
+    "compare_brier": (
+        ["risk", "old"],
+        YEAR,
+        "Difference in Brier score at time 365, against old",
+        "",
+    ),
+    "report": (["age"], YEAR | {"risk": "risk"}, "Estimate", ""),
+    "cox": (["age"], {}, "Hazard ratio", ""),
+    "median_survival": ([], {}, "Median survival", ""),
+    "kaplan_meier": ([], {}, "Time", "Survival probability"),
+    "incident_auc": (["age"], {}, "Time", "Incident AUC"),
+    "roc": (["age"], YEAR, "False positive rate", "True positive rate at time 365"),
+    "predictiveness": (["age"], YEAR, "Quantile of the score", "Risk by time 365"),
+    "calibration": (["risk"], YEAR, "Predicted risk by time 365", "Observed risk"),
+    "net_benefit": (["risk"], YEAR, "Risk threshold", "Net benefit at time 365"),
+    "time_weights": ([], {}, "Event time", "Share of the weight"),
+    "ranks": (["age"], {}, "Rank at baseline", "Rank among those at risk"),
+    "aalen": (["age"], {}, "Time", "Cumulative coefficient"),
+}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    frame = lung().surv.with_risk(*OUTCOME, ["age", "sex"], times=365)
+    return frame.with_columns(old=pl.col("risk") * 0.9)
+
+
+@pytest.fixture(autouse=True)
+def _closed_figures():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+def call(frame, method, **options):
+    columns, own = CALLS[method][:2]
+    return getattr(survframe.surv(frame), method)(*OUTCOME, *columns, **own | options)
+
+
+def drawn(ax, gid="estimate"):
+    return [artist for artist in ax.get_children() if artist.get_gid() == gid]
+
+
+def words(texts):
+    return [text.get_text() for text in texts]
+
+
+def legend(ax):
+    return words(ax.get_legend().get_texts())
+
+
+def rendered(ax):
+    """The figure as SVG, in which plain text stays text and mathematics does not."""
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(out := io.StringIO(), format="svg")
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("method", CALLS)
+def test_axes_are_titled_and_settings_left_alone(rows, method):
+    before = dict(mpl.rcParams)
+    ax = call(rows, method, by="sex").surv.plot()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == CALLS[method][2:]
+    assert "sex = 2" in rendered(ax)
+    assert dict(mpl.rcParams) == before
+
+
+@pytest.mark.parametrize("method", CALLS)
+def test_groups_without_an_estimate_can_be_drawn(rows, method):
+    for frame in (
+        rows.with_columns(status=pl.col("status") * (pl.col("sex") - 1)),
+        rows.with_columns(status=0),
+        rows.with_columns(time=pl.lit(None, pl.Int64), status=pl.lit(None, pl.Int64)),
+    ):
+        assert "sex = 1" in rendered(call(frame, method, by="sex").surv.plot())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_frame_gives_the_same_picture(kind):
+    frame = lung().with_columns(
+        pl.duration(days="time").alias("time"),
+        arm=pl.when(pl.col("sex") == 1).then(pl.lit("men")),
+    )
+    ax = survframe.surv(call(KINDS[kind](frame), "kaplan_meier", by="arm")).plot()
+    men = lung().filter(sex=1).surv.kaplan_meier(*OUTCOME)
+    assert ax.get_xlabel() == "Time (days)"
+    assert legend(ax) == ["arm = men", "arm = null"]
+    assert_allclose(drawn(ax)[0].get_xydata(), [(0, 1), *men["time", "survival"].rows()])
+
+
+def test_forest_shows_each_estimate_and_interval_by_its_label(rows):
+    result = rows.surv.concordance(*OUTCOME, ["age", "risk"], by="sex")
+    ax = result.surv.plot()
+    assert words(ax.get_yticklabels()) == ["sex = 1", "sex = 2"]
+    assert legend(ax) == ["age", "risk"]
+    assert ax.yaxis_inverted()
+    assert drawn(ax, "reference")[0].get_xdata()[0] == 0.5
+    assert words(drawn(ax, "numbers"))[0] == "0.554 (0.494 to 0.613)"
+    for score, marks, bars in zip(legend(ax), drawn(ax), drawn(ax, "interval"), strict=True):
+        own = result.filter(score=score)
+        assert_allclose(marks.get_xdata(), own["concordance"])
+        assert marks.get_ydata().round().tolist() == [0, 1]
+        assert_allclose(np.array(bars.get_segments())[..., 0], own["conf_low", "conf_high"])
+
+
+def test_forest_keeps_the_order_of_rows_and_marks_nulls(rows):
+    result = call(rows, "concordance", by="inst").sort("concordance", nulls_last=True)
+    ax = result.surv.plot()
+    assert words(ax.get_yticklabels()) == [f"inst = {i or 'null'}" for i in result["inst"]]
+    assert words(drawn(ax, "numbers"))[-1] == "no estimate"
+
+
+def test_rows_named_alike_are_not_drawn_over_each_other(rows):
+    ax = call(rows, "concordance", by="sex").drop("sex").surv.plot()
+    assert drawn(ax)[0].get_ydata().tolist() == [0, 1]
+
+
+def test_hazard_ratios_are_on_a_log_axis(rows):
+    fit = rows.surv.cox(*OUTCOME, ["age", "sex"])
+    ax = fit.surv.plot()
+    assert ax.get_xscale() == "log"
+    assert_allclose(drawn(ax)[0].get_xdata(), fit["hazard_ratio"])
+    assert drawn(ax, "reference")[0].get_xdata()[0] == 1
+
+
+def test_each_metric_of_a_report_has_its_own_reference(rows):
+    ax = call(rows, "report").surv.plot()
+    labels = words(ax.get_yticklabels())
+    marks = {
+        labels[round(s[:, 1].mean())]: s[0, 0] for s in drawn(ax, "reference")[0].get_segments()
+    }
+    assert marks["Harrell's C"] == 0.5
+    assert marks["Calibration slope, time 365"] == 1
+    assert "Brier score, time 365" not in marks
+
+
+def test_a_limit_never_reached_is_an_arrow(rows):
+    result = call(rows, "median_survival", by="inst")
+    ax = result.surv.plot()
+    is_open = pl.col("conf_low").is_not_null() & pl.col("conf_high").is_null()
+    assert len(drawn(ax, "open")) == result.filter(is_open).height > 0
+    assert words(drawn(ax, "numbers"))[1] == "285 (197 to not reached)"
+
+
+def test_pooled_estimate_comes_with_its_test(rows):
+    ax = call(rows, "concordance", by="inst").surv.heterogeneity().surv.plot()
+    assert ax.get_xlabel() == "Pooled concordance"
+    assert words(drawn(ax, "numbers")) == ["0.548 (0.482 to 0.612); I² = 25%, p = 0.168"]
+
+
+@pytest.mark.parametrize("unit", [1, 0.001])
+def test_numbers_at_risk_are_those_of_the_data(unit):
+    frame = lung().with_columns((pl.col("time") // 100 * 100 * unit).round(6))
+    ax = frame.surv.kaplan_meier(*OUTCOME, by="sex").surv.plot()
+    expected = [
+        str(frame.filter(pl.col("time") >= round(tick, 6), sex=sex).height)
+        for sex in (1, 2)
+        for tick in ax.get_xticks()
+    ]
+    assert words(drawn(ax, "at_risk")) == expected
+    assert [line.get_drawstyle() for line in drawn(ax)] == ["steps-post"] * 2
+    assert len(drawn(ax, "interval")) == 2
+
+
+def test_survival_at_horizons_is_points_and_not_steps():
+    ax = lung().surv.kaplan_meier(*OUTCOME, times=[180, 365]).surv.plot()
+    assert drawn(ax)[0].get_drawstyle() == "default"
+    assert drawn(ax)[0].get_xdata().tolist() == [180, 365]
+    assert words(drawn(ax, "at_risk")) == ["160", "65"]
+
+
+def test_numbers_at_risk_are_not_guessed_under_late_entry():
+    ax = lung().surv.kaplan_meier(*OUTCOME, start=pl.col("time") // 2).surv.plot()
+    assert drawn(ax)[0].get_drawstyle() == "steps-post"
+    assert not drawn(ax, "at_risk")
+
+
+@pytest.mark.parametrize(
+    ("method", "x", "y"),
+    [
+        ("roc", "fpr", "tpr"),
+        ("predictiveness", "quantile", "risk"),
+        ("calibration", "predicted", "observed"),
+        ("net_benefit", "risk_threshold", "net_benefit"),
+        ("time_weights", "time", "share"),
+        ("ranks", "baseline_rank", "rank"),
+        ("incident_auc", "time", "auc"),
+        ("aalen", "time", "coef"),
+    ],
+)
+def test_curves_hold_the_values_of_the_result(rows, method, x, y):
+    result = call(rows, method, by="sex")
+    last = result.filter(sex=2, **({"term": "age"} if method == "aalen" else {}))
+    assert_allclose(drawn(result.surv.plot())[-1].get_xydata(), last[x, y].to_numpy())
+
+
+def test_several_horizons_make_a_curve(rows):
+    result = rows.surv.auc(*OUTCOME, ["age", "risk"], times=[90, 180, 365])
+    ax = result.reverse().surv.plot()
+    assert legend(ax) == ["risk", "age"]
+    assert_allclose(drawn(ax)[1].get_xydata(), result.filter(score="age")["time", "auc"])
+    assert ax.get_ylim()[1] > result["conf_high"].max()
+
+
+def test_columns_of_one_model_make_one_brier_curve(rows):
+    frame = rows.with_columns(new_180=pl.col("risk") / 2, new_365="risk", early=0.2)
+    models = [{180: "new_180", 365: "new_365"}, {180: "early", 365: "old"}]
+    result = frame.surv.brier(*OUTCOME, models)
+    ax = result.surv.plot()
+    assert legend(ax) == ["new", "early/old"]
+    assert_allclose(drawn(ax)[1].get_ydata(), result["brier"][2:])
+
+
+def test_decision_curve_has_both_default_policies(rows):
+    result = call(rows, "net_benefit")
+    ax = result.surv.plot()
+    assert legend(ax) == ["risk", "Treat all", "Treat none"]
+    assert_allclose(drawn(ax, "guide")[0].get_ydata(), result["treat_all"])
+    assert ax.get_ylim()[0] > -0.1
+
+
+@pytest.mark.parametrize("method", ["concordance", "kaplan_meier", "roc"])
+def test_labels_are_drawn_as_typed(rows, method):
+    names = {1: r"_from $5 to $\nope", 2: "$x^$"}
+    frame = rows.with_columns(pl.col("sex").replace_strict(names).alias("_$a$"))
+    picture = rendered(call(frame, method, by="_$a$").surv.plot())
+    assert all(name in picture for name in [*names.values(), "_$a$"])
+
+
+def test_keys_of_other_types_are_readable():
+    frame = lung().to_pandas()
+    frame["band"] = pd.cut(frame["age"], [0, 60, 90])
+    frame["month"] = pd.Period("2024-01")
+    frame.loc[frame["sex"] == 2, "month"] = pd.Period("2024-02")
+    ax = call(frame, "concordance", by=["month", "band"]).surv.plot()
+    assert words(ax.get_yticklabels())[0] == "month = 2024-01, band = (0, 60]"
+    dated = lung().with_columns(day=date(2024, 1, 1), span=timedelta(hours=5))
+    assert "day = 2024-01-01" in rendered(call(dated, "concordance", by="day").surv.plot())
+    assert "span = 5 hours" in rendered(call(dated, "concordance", by="span").surv.plot())
+
+
+@pytest.mark.parametrize("key", ["auc", "median", "survival", "concordance"])
+def test_a_key_may_be_named_like_another_estimate(rows, key):
+    kind = Kind.of(call(rows.rename({"sex": key}), "cox", by=key).columns)
+    assert (kind.method, kind.keys) == ("cox", (key,))
+
+
+def test_drawing_twice_on_given_axes_adds_to_them(rows):
+    ax = Figure().add_subplot()
+    for score in ("age", "risk"):
+        assert rows.surv.roc(*OUTCOME, score, **YEAR).surv.plot(ax) is ax
+    assert legend(ax) == ["age", "risk"]
+    assert len({line.get_color() for line in drawn(ax)}) == 2
+    assert not plt.get_fignums()
+
+
+def test_fifty_groups_stay_legible():
+    frame = simulate(3000, groups=50)
+    ax = frame.surv.concordance(*OUTCOME, "score", by="group").surv.plot()
+    ax.figure.draw_without_rendering()
+    assert (
+        ax.get_yticklabels()[0]
+        .get_window_extent()
+        .count_overlaps([label.get_window_extent() for label in ax.get_yticklabels()])
+        == 1
+    )
+    ax = frame.surv.kaplan_meier(*OUTCOME, by="group").surv.plot()
+    assert len({line.get_color() for line in drawn(ax)}) == 50
+    assert words(ax.child_axes[0].get_yticklabels())[::9] == ["group = 0", "group = 49"]
+
+
+def test_thousands_of_estimates_are_ranked_and_of_curves_refused():
+    frame = simulate(20_000, groups=2000)
+    with pytest.raises(survframe.DataError, match=r"2,000 curves.*'group'"):
+        frame.surv.kaplan_meier(*OUTCOME, by="group").surv.plot()
+    assert not plt.get_fignums()
+    result = frame.surv.concordance(*OUTCOME, "score", by="group")
+    points = drawn(result.surv.plot())[0].get_xydata()
+    ranked = points[np.argsort(points[:, 1]), 0]
+    assert_allclose(ranked, result["concordance"].sort(descending=True, nulls_last=True))
+
+
+def test_long_curves_are_thinned():
+    frame = simulate(200_000)
+    for result in (frame.surv.kaplan_meier(*OUTCOME), frame.surv.roc(*OUTCOME, "score", times=1)):
+        assert len(drawn(result.surv.plot())[0].get_xdata()) < 7000
+    assert len(drawn(frame.surv.ranks(*OUTCOME, "score").surv.plot())[0].get_xdata()) < 40_000
+
+
+def test_thinning_keeps_ends_spikes_and_gaps():
+    x, y = np.linspace(0, 1, 100_000), np.zeros(100_000)
+    y[[123, 50_001, 70_007]] = 5, -5, np.nan
+    assert {0, 123, 50_001, 70_007, 99_999} <= set(thinning.of_line(x, y))
+    assert {123, 50_001} <= set(thinning.of_cloud(x, y))
+
+
+def test_what_has_no_picture_is_refused(rows):
+    for frame in (rows, rows.surv.rank_test(*OUTCOME, "sex", detail=True)):
+        with pytest.raises(survframe.ColumnError, match="not those of an estimate or a curve"):
+            frame.surv.plot()
+    result = call(rows, "concordance")
+    with pytest.raises(survframe.DataError, match="no rows"):
+        result.clear().surv.plot()
+    with pytest.raises(survframe.ColumnError, match="cannot be drawn"):
+        result.with_columns(concordance=pl.lit("high")).surv.plot()
+    with pytest.raises(survframe.OptionError, match="`ax` is a Figure"):
+        result.surv.plot(Figure())
+
+
+def test_missing_matplotlib_names_the_extra(rows, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(survframe.SurvframeError, match=r"survframe\[plot\]"):
+        call(rows, "concordance").surv.plot()
+
+
+def test_matplotlib_is_not_imported_before_plotting():
+    code = "import sys, survframe; assert 'matplotlib' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -112,6 +112,36 @@ def test_a_term_that_orders_all_events_is_infinite(rows):
     assert frame.with_risk("time", "status", "x")["score"].null_count() == rows
 
 
+@pytest.mark.parametrize("rows", [10, 100, 700, 5_000])
+def test_a_lone_row_that_dies_first_is_infinite(rows):
+    # The first Newton step is about as large as the cohort, and can land where the slope is 0.
+    frame = pl.DataFrame({"time": range(1, rows + 1), "status": 1, "x": [1] + [0] * (rows - 1)})
+    result = eager(frame).cox("time", "status", "x")
+    assert result.select("coef", "note").row(0) == (None, "the coefficient is infinite")
+
+
+def test_a_rare_term_with_a_large_effect_is_finite():
+    row = np.arange(5_000)
+    frame = pl.DataFrame({"time": row + 1, "status": row < 20, "x": np.isin(row, [0, 2])})
+    expected = {"coef": slow.cox(frame, ["x"]).coef}
+    assert_columns(eager(frame).cox("time", "status", "x"), expected, 1e-6)
+
+
+@pytest.mark.parametrize("cluster", [None, "id"])
+@pytest.mark.parametrize("slope", [-10, 1, 10])
+def test_a_drift_that_all_rows_share_changes_nothing(slope, cluster):
+    day = pl.col("day")
+    days = sample().join(pl.DataFrame({"day": range(1, 100)}), how="cross")
+    days = days.filter(day <= pl.col("time")).with_columns(
+        start=day - 1,
+        time=day,
+        status=pl.col("status") * (day == pl.col("time")),
+        other=pl.col("other") + slope * day,
+    )
+    result = cox(eager(days), start="start", cluster=cluster)
+    assert_same(result.drop("n"), cox(eager(sample()), cluster=cluster).drop("n"), 1e-6)
+
+
 @pytest.mark.parametrize(("scale", "origin"), [(1e-12, 0), (1e12, 0), (1, 1e8), (-1, 0)])
 def test_unit_and_origin_of_a_term(scale, origin):
     result = cox(eager(sample().with_columns(pl.col("score") * scale + origin)))

@@ -57,7 +57,7 @@ def sample(n=90, days=20, digits=1, seed=0):
         "group": rng.choice(["a", "b", "c"], n),
         "stratum": rng.integers(0, 2, n),
         "cluster": rng.integers(0, n // 4, n),
-        "weight": rng.choice([0.0, 0.5, 1.0, 2.0, 3.25], n),
+        "weight": rng.choice([0.0, 0.3, 1.0, 1.9, 3.25], n),
         "count": rng.integers(0, 4, n),
         "start": rng.integers(0, time) * rng.integers(0, 2, n),
     }

@@ -120,6 +120,14 @@ def test_a_lone_row_that_dies_first_is_infinite(rows):
     assert result.select("coef", "note").row(0) == (None, "the coefficient is infinite")
 
 
+def test_terms_that_run_away_together_are_infinite():
+    outcomes = {"time": [7, 5, 4, 1, 6], "status": [1, 1, 0, 1, 0], "start": [0, 2, 0, 0, 0]}
+    terms = {"score": [1.0, 1, -0.25, 0.5, 2], "other": [-1.5, 1, 0, 1, -1.5]}
+    frame = eager(pl.DataFrame(outcomes | terms | {"count": [6, 1, 4, 1, 1]}))
+    result = cox(frame, start="start", frequency="count")
+    assert result.select("coef", "note").rows() == [(None, "the coefficient is infinite")] * 2
+
+
 def test_a_rare_term_with_a_large_effect_is_finite():
     row = np.arange(5_000)
     frame = pl.DataFrame({"time": row + 1, "status": row < 20, "x": np.isin(row, [0, 2])})

@@ -60,6 +60,11 @@ def test_the_fit_stops_when_a_level_runs_out():
     assert (last["note"][0], "stopped" in later["note"][0]) == (None, True)
 
 
+def test_a_horizon_after_all_follow_up_has_a_note():
+    result = ARMS.surv.aalen("time", "status", "arm", times=500)
+    assert result["note"].null_count() == 0
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e6)])
 def test_risks_do_not_depend_on_the_units_of_a_covariate(scale, shift):
     plain, moved = (

@@ -175,6 +175,27 @@ def test_identities(surv, options):
     slow.assert_identities(surv, "auc", "score", times=10, **options)
 
 
+@pytest.mark.parametrize(
+    ("method", "options"), [("auc", {"method": ["hlp", "hlp_km"]}), ("predictiveness", {})]
+)
+def test_interpolation_keeps_groups_apart_and_reads_frequencies(monkeypatch, method, options):
+    monkeypatch.setattr(neighbours, "EXACT_LEVELS", 100)
+    frame = datasets.simulate(6000).with_columns(
+        site=pl.int_range(pl.len()).clip(upper_bound=5900) // 2950,
+        count=pl.int_range(pl.len()) % 3,
+    )
+
+    def call(rows, **more):
+        horizon = frame["time"].median()
+        return getattr(rows.surv, method)(
+            "time", "status", "score", times=horizon, **options, **more
+        )
+
+    repeated = frame[np.repeat(np.arange(len(frame)), frame["count"])]
+    each = [call(part) for part in repeated.partition_by("site")]
+    assert_same(call(frame, by="site", frequency="count").drop("site"), pl.concat(each))
+
+
 @pytest.mark.parametrize("weights", [{}, {"case_weight": "weight"}], ids=str)
 def test_interpolated_windows_are_near_the_exact_ones(monkeypatch, weights):
     rng, n = np.random.default_rng(5), 12_000

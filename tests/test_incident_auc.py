@@ -65,6 +65,20 @@ def test_splitting_follow_up_into_intervals_changes_nothing(method):
     assert split["auc"].to_list() == close(whole["auc"].to_list(), 1e-7)
 
 
+@pytest.mark.parametrize("drift", [3, 8])
+def test_a_score_that_drifts_for_everyone_alike_changes_nothing(drift):
+    # A drift cancels within each risk set, but the later hazards come to dwarf the earlier ones.
+    days = COHORT.with_columns(start=pl.int_ranges(pl.col("time").clip(upper_bound=12)))
+    days = days.explode("start", empty_as_null=False).with_columns(
+        time=pl.col("start") + 1, status=pl.col("status") * (pl.col("time") == pl.col("start") + 1)
+    )
+    level, drifting = (
+        days.surv.incident_auc("time", "status", score, start="start", method="cox")["auc"]
+        for score in ("score", pl.col("score") + drift * pl.col("start"))
+    )
+    assert drifting.to_list() == close(level.to_list(), 1e-7)
+
+
 @pytest.mark.parametrize("times", [None, [4, 7]])
 def test_bandwidth_reaches_float_times_at_exactly_that_distance(times):
     tenths = COHORT.with_columns(pl.col("time") * 0.1).surv.incident_auc(

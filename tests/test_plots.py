@@ -192,6 +192,16 @@ def test_numbers_at_risk_are_those_of_the_data(unit):
     assert len(drawn(ax, "interval")) == 2
 
 
+def test_band_covers_the_step_before_survival_reaches_zero():
+    curve = pl.DataFrame({"time": [1, 2, 3, 9]}).surv.kaplan_meier("time", None)
+    assert drawn(curve.surv.plot(), "interval")[0].get_paths()[0].vertices[:, 0].max() == 9
+
+
+def test_small_differences_get_more_digits(rows):
+    result = call(rows.with_columns(old=pl.col("risk") * 0.999), "compare_brier")
+    assert "0.000 " not in words(drawn(result.surv.plot(), "numbers"))[0]
+
+
 def test_survival_at_horizons_is_points_and_not_steps():
     ax = lung().surv.kaplan_meier(*OUTCOME, times=[180, 365]).surv.plot()
     assert drawn(ax)[0].get_drawstyle() == "default"

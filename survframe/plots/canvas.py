@@ -42,7 +42,8 @@ def titles(ax: Axes, x: str, y: str) -> None:
 
 
 def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], **place: Any) -> None:
+    """Add a legend, whose names are already `literal`."""
     box = ax.legend(handles, [""] * len(names), frameon=False, fontsize="small", **place)
     # Named afterwards, as some versions drop an entry that starts with an underscore.
     for entry, name in zip(box.get_texts(), names, strict=True):
-        entry.set_text(literal(name))
+        entry.set_text(name)

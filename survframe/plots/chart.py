@@ -90,7 +90,7 @@ class Chart:
             drawstyle="steps-post" if steps and not marked else "default",
             marker=series.marker if marked else "",
             markersize=4.5 if self.count <= MOST_NAMED else 2,
-            label=series.name,
+            label=text.literal(series.name),
             gid="estimate",
             **series.style,
         )
@@ -100,6 +100,10 @@ class Chart:
         if marked:
             self.ax.vlines(x, low, high, linewidth=1, alpha=0.6, **shared)
         else:
+            if steps:  # A step needs its right end, also where the next has no limits.
+                low, high = (
+                    np.where(np.isnan(v), np.append(np.nan, v[:-1]), v) for v in (low, high)
+                )
             step: Any = "post" if steps else None
             self.ax.fill_between(x, low, high, step=step, linewidth=0, alpha=0.16, **shared)
 
@@ -117,7 +121,7 @@ class Chart:
                 alpha=0.65,
                 color=series.style["color"],
                 rasterized=is_dense,
-                label=series.name,
+                label=text.literal(series.name),
                 gid="estimate",
             )
 

@@ -55,7 +55,7 @@ def forest(result: Result, ax: Axes | None) -> Axes:
     else:
         ax = canvas.axes(ax, 5.6, 4.2)
         y = _ranks(found.value, series)
-        y_title = f"Rank among {count // colours:,} by {', '.join(down) or 'row'}"
+        y_title = f"{count // colours:,} estimates by {', '.join(down) or 'row'}, ranked"
         if absent := np.isnan(found.value).sum():
             y_title += f"\n({absent:,} with no estimate left out)"
         ax.set_ylim(np.nanmax(y, initial=1) * 1.02, np.nanmax(y, initial=1) * -0.02)
@@ -131,7 +131,9 @@ def _draw(
             colour = canvas.COLOURS[number]
             ax.plot([low, edge], [height] * 2, color=colour, clip_on=False, gid="open", **style)
     if across:
-        names = result.names(across, first_rows(series))
+        names = [text.literal(name) for name in result.names(across, first_rows(series))]
+        for handle, name in zip(handles, names, strict=True):
+            handle.set_label(name)
         above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
         canvas.legend(ax, handles, names, ncols=len(names), handletextpad=0.1, **above)
 
@@ -147,10 +149,10 @@ def _mark_references(ax: Axes, references: Floats, y: Floats) -> None:
 
 
 def _write_numbers(ax: Axes, result: Result, found: Estimates, y: Floats) -> None:
-    largest = np.nanmax(np.abs(found.value), initial=0)
-    digits = 2 if result.kind.method == "cox" else 3
-    if result.kind.method == "median_survival" and largest > 0:
-        digits = max(0, 2 - int(np.floor(np.log10(largest))))
+    power = int(np.floor(np.log10(np.nanmax(np.abs(found), initial=0) or 1)))
+    digits = {"cox": 2, "median_survival": max(0, 2 - power)}.get(
+        result.kind.method, min(max(3, 1 - power), 8)
+    )
 
     def shown(number: float) -> str:
         if np.isnan(number):

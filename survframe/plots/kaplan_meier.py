@@ -40,7 +40,9 @@ class Curve(NamedTuple):
     def at_risk(self, times: Floats) -> Floats:
         after = self.left()[-1] if len(self.time) else 0
         # A tick such as 3 * 0.1 lies just past the time that it stands for.
-        return np.take(np.append(self.n_risk, after), self.time.searchsorted(times * (1 - 1e-12)))
+        places = self.time.searchsorted(times - 1e-12 * np.abs(times))
+        counts: Floats = np.append(self.n_risk, after)[places]
+        return counts
 
 
 def kaplan_meier(result: Result, ax: Axes | None) -> Axes:

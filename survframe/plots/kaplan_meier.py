@@ -41,8 +41,7 @@ class Curve(NamedTuple):
         after = self.left()[-1] if len(self.time) else 0
         # A tick such as 3 * 0.1 lies just past the time that it stands for.
         places = self.time.searchsorted(times - 1e-12 * np.abs(times))
-        counts: Floats = np.append(self.n_risk, after)[places]
-        return counts
+        return np.append(self.n_risk, after)[places]
 
 
 def kaplan_meier(result: Result, ax: Axes | None) -> Axes:
@@ -85,7 +84,7 @@ def _table_times(curves: list[Curve], is_closed: bool) -> Floats:
     if is_closed:
         first, last = min(0, *(time[0] for time in times)), max(time[-1] for time in times)
         ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
-        return ticks[(first <= ticks) & (ticks <= last)]
+        return np.extract((first <= ticks) & (ticks <= last), ticks)
     are_horizons = not all(curve.is_whole() for curve in curves) or len(times[0]) <= _MOST_COLUMNS
     if are_horizons and all(np.array_equal(time, times[0]) for time in times):
         return times[0][:: -(-len(times[0]) // _MOST_COLUMNS)]

@@ -8,6 +8,15 @@ from survframe.methods import Surv
 from survframe.scoring import scorer
 
 __version__ = "0.1.0"
-__all__ = ["ColumnError", "DataError", "OptionError", "Surv", "SurvframeError", "datasets", "scorer", "surv"]
+__all__ = [
+    "ColumnError",
+    "DataError",
+    "OptionError",
+    "Surv",
+    "SurvframeError",
+    "datasets",
+    "scorer",
+    "surv",
+]
 
 _register()

@@ -7,13 +7,26 @@ from polars.testing import assert_frame_equal
 
 import survframe
 
+
+def to_arrow(frame):
+    """Older versions of polars do not say that an Enum is ordered."""
+    table = frame.to_arrow()
+    ordered = pa.dictionary(pa.int32(), pa.large_string(), ordered=True)
+    return table.cast(
+        pa.schema(
+            field.with_type(ordered) if dtype == pl.Enum else field
+            for field, dtype in zip(table.schema, frame.dtypes, strict=True)
+        )
+    )
+
+
 KINDS = {
     "polars": lambda frame: frame,
     "lazy": pl.DataFrame.lazy,
     "pandas": pl.DataFrame.to_pandas,
     "pandas-nullable": lambda frame: frame.to_pandas().convert_dtypes(),
-    "pandas-arrow": lambda frame: frame.to_pandas(use_pyarrow_extension_array=True),
-    "pyarrow": pl.DataFrame.to_arrow,
+    "pandas-arrow": lambda frame: to_arrow(frame).to_pandas(types_mapper=pd.ArrowDtype),
+    "pyarrow": to_arrow,
 }
 
 

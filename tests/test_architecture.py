@@ -33,5 +33,6 @@ def test_a_layer_imports_nothing_above_it(layer):
 
 
 def test_extras_are_not_imported_until_they_are_used():
-    code = "import survframe, sys; print({'matplotlib', 'dask', 'pyspark', 'sklearn'} & {*sys.modules})"
+    extras = {"matplotlib", "dask", "pyspark", "sklearn"}
+    code = f"import survframe, sys; print({extras} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

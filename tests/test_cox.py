@@ -147,7 +147,13 @@ def test_a_drift_that_all_rows_share_changes_nothing(slope, cluster):
         other=pl.col("other") + slope * day,
     )
     result = cox(eager(days), start="start", cluster=cluster)
-    assert_same(result.drop("n"), cox(eager(sample()), cluster=cluster).drop("n"), 1e-6)
+    expected = cox(eager(sample()), cluster=cluster)
+    if cluster and slope == 10:  # Here the robust error has no digits left.
+        assert_same(result.select("coef"), expected.select("coef"), 1e-6)
+        assert result["se"].is_null().all()
+        assert result["note"].str.contains("late entrants").all()
+    else:
+        assert_same(result.drop("n"), expected.drop("n"), 1e-6)
 
 
 @pytest.mark.parametrize(("scale", "origin"), [(1e-12, 0), (1e12, 0), (1, 1e8), (-1, 0)])

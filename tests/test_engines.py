@@ -181,7 +181,8 @@ def test_bad_names_raise_at_the_call(accessor):
         accessor.concordance("time", "status", "Score")
 
 
-def test_dask_merges_identical_rows_before_gathering(dask, monkeypatch):
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
+def test_dask_merges_identical_rows_before_gathering(monkeypatch):
     monkeypatch.setattr("survframe.inputs.reader.MOST_ROWS", 8 * len(FRAME))
     repeated = pl.concat([FRAME] * 40)
     result = dd.from_pandas(repeated.to_pandas(), npartitions=20).surv.concordance(

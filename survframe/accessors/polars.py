@@ -91,6 +91,9 @@ def _export(series: pl.Series) -> pa.ChunkedArray:
         if narrow.null_count() > series.null_count():
             raise ColumnError("A 128-bit column holds integers past 2^63. Cast it to Float64.")
         series = narrow
+    if isinstance(series.dtype, pl.Enum):  # Older versions do not say that it is ordered.
+        codes, levels = series.to_physical().to_arrow(), series.dtype.categories.to_arrow()
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=True)])
     return pa.chunked_array(series)
 
 

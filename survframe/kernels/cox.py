@@ -10,7 +10,7 @@ import numpy as np
 from survframe.kernels.arrays import Bytes, Floats, Ints, Matrix, OutFloats, OutMatrix
 from survframe.kernels.compile import helper, or_one, scan
 from survframe.kernels.moments import add_outer, add_row, multiply
-from survframe.kernels.risk_sets import ENTRY, EVENT
+from survframe.kernels.risk_sets import ENTRY, EVENT, SWAMPED
 
 # Risks are kept relative to a recent large one, so that no predictor can overflow them.
 _HEADROOM = 30.0
@@ -20,7 +20,7 @@ _HEADROOM = 30.0
 def _predictor(x: Matrix, k: int, coef: Floats) -> float:
     total = 0.0
     for i in range(len(coef)):
-        total += coef[i] * x[i, k]
+        total += coef[i] * x[i, np.uint64(k)]
     return total
 
 
@@ -86,13 +86,14 @@ def evaluate(
         coef, gradient, information = coefs[group], gradients[group], informations[group]
         likelihood = 0.0
         for stratum in range(nesting[group], nesting[group + 1]):
-            total = tied = shift = events = count = 0.0
+            total = tied = shift = events = count = peak = 0.0
             present, end = 0, strata[stratum + 1]
             for k in range(strata[stratum + 1] - 1, strata[stratum] - 1, -1):
                 predictor, is_event = _predictor(x, k, coef), status[k] == EVENT
                 if not present or predictor > shift + _HEADROOM:
                     factor = math.exp(shift - predictor) if present else 0.0
                     total, tied, shift = total * factor, tied * factor, predictor
+                    peak *= factor
                     multiply(scatter, factor)
                     multiply(tied_scatter, factor)
                     multiply(mean, 1.0 if present else 0.0)
@@ -105,6 +106,7 @@ def evaluate(
                     tied = add_row(x, k, risk, tied, tied_mean, tied_scatter, gap)
                 else:
                     total = add_row(x, k, risk, total, mean, scatter, gap)
+                peak = max(peak, total)
                 if not is_event:
                     continue
 
@@ -112,7 +114,7 @@ def evaluate(
                 events, count = events + counted, count + or_one(frequency, k)
                 likelihood += counted * predictor
                 for i in range(terms):
-                    gradient[i] += counted * x[i, k]
+                    gradient[i] += counted * x[i, np.uint64(k)]
                 if not marks[k]:
                     continue
 
@@ -120,6 +122,8 @@ def evaluate(
                     total, tied, count if is_apart else 1.0
                 )
                 likelihood -= events * (logs + shift)
+                if total + tied < SWAMPED * peak:
+                    likelihood = np.nan
                 for i in range(terms):
                     gap[i] = tied_mean[i] - mean[i]
                     gradient[i] -= events * (mean[i] + share * gap[i])

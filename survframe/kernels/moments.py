@@ -25,7 +25,7 @@ def add_row(
     grown = total + weight
     share = weight / grown if grown else 0.0
     for i in range(len(mean)):
-        gap[i] = x[i, row] - mean[i]
+        gap[i] = x[i, np.uint64(row)] - mean[i]
         mean[i] += share * gap[i]
     add_outer(scatter, gap, share * total)
     return grown

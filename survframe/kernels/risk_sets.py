@@ -22,6 +22,9 @@ COMPETING, EVENT, CENSORED, ENTRY = -1, 0, 1, 2
 SAME_BLOCK, NEW_BLOCK, NEW_TIME = 0, 1, 2
 TIME_TOLERANCE = 1e-10
 
+# Once entries have cancelled a sum to this share of its size, too few of its digits are left.
+SWAMPED = 1e-10
+
 
 @scan
 def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> None:

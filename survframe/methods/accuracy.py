@@ -219,7 +219,9 @@ class AccuracyMethods(Methods[FrameT]):
         layout, columns = RiskLayout.split(risk)
         reference_layout, references = RiskLayout.split(reference)
         return self._run(
-            BrierDifference(layout.times(times), layout, reference_layout, conf_level),
+            BrierDifference(
+                reference_layout.times(layout.times(times)), layout, reference_layout, conf_level
+            ),
             time,
             status,
             by=by,
@@ -279,7 +281,7 @@ class AccuracyMethods(Methods[FrameT]):
         reference_layout, references = RiskLayout.split(reference)
         return self._run(
             Reclassification(
-                layout.times(times),
+                reference_layout.times(layout.times(times)),
                 layout,
                 reference_layout,
                 conf_level,

@@ -143,7 +143,7 @@ class ModelMethods(Methods[FrameT]):
     ) -> FrameT:
         """Fit a model in each group, and add its predictions.
 
-        A row needs only its covariates to get one. It is null if the fit failed, if the row has a
+        A row without an outcome gets one too. It is null if the fit failed, if the row has a
         level that the fit never saw, or if nobody in the fit was followed to the horizon. See
         `survframe.Surv` for the shared options.
 
@@ -155,7 +155,7 @@ class ModelMethods(Methods[FrameT]):
             Add the probability of an event by then, named "risk", or "risk_365" and so on for
             several. Without it, add the centred linear predictor, named "score".
         train
-            A boolean column: fit on those rows, and predict for all.
+            A boolean column: fit on the rows where it is true, and predict for all.
         name
             Another name for the new column. Only a name given here replaces a column.
 

@@ -65,7 +65,10 @@ class AalenFit:
 
     @property
     def reason(self) -> Reason:
-        return self.fitted == 0, "Aalen's fit has too few rows, or a constant or collinear term"
+        return (
+            self.fitted == 0,
+            "Aalen's fit has too few rows, or a constant, collinear or infinite term",
+        )
 
     def at(self, cut: Ints) -> tuple[Matrix, Mask]:
         """Each group's coefficients at a cut, and whether the fit had stopped before it."""
@@ -111,11 +114,13 @@ def _at_horizon(
     cohort: Cohort, fit: AalenFit, shown: Mask, names: list[str], horizon: Horizon
 ) -> Piece:
     coef, stopped = fit.at(cohort.timeline.cut(horizon.through))
+    ended = ~cohort.timeline.knows(horizon), "nobody was followed this long"
+    coef[ended[0]] = np.nan
     held = stopped, "the fit stopped earlier, and its last coefficients are kept"
     columns = {
         "time": horizon.value,
         "n_missing": cohort.n_missing,
-        "note": note(*no_events(cohort), fit.reason, held),
+        "note": note(*no_events(cohort), fit.reason, ended, held),
     }
     points = {"term": Text(np.nonzero(shown)[1], names), "coef": coef[shown]}
     return Piece(columns, Segments.of_sizes(shown.sum(axis=1)), points)

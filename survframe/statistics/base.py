@@ -59,11 +59,11 @@ def unless(reasons: Sequence[Reason], values: Floats) -> Floats:
 
 
 def no_rows(cohort: Cohort) -> Reason:
-    return cohort.n == 0, "no usable rows"
+    return cohort.weighted.n == 0, "no usable rows"
 
 
 def no_events(cohort: Cohort) -> list[Reason]:
-    return [no_rows(cohort), (cohort.n_events == 0, "no events")]
+    return [no_rows(cohort), (cohort.weighted.n_events == 0, "no events")]
 
 
 @dataclass(frozen=True)

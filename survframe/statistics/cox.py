@@ -9,7 +9,8 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
 from survframe.inputs.options import choice
 from survframe.inputs.terms import Terms, combine
-from survframe.kernels.arrays import NO_FLOATS, Floats, Matrix
+from survframe.kernels.arrays import NO_FLOATS, Matrix
+from survframe.kernels.risk_sets import ENTRY, SWAMPED
 from survframe.statistics import intervals
 from survframe.statistics.base import (
     SUMMARY_END,
@@ -23,8 +24,8 @@ from survframe.statistics.base import (
     note,
     unless,
 )
-from survframe.statistics.cox_fit import CoxFit
-from survframe.statistics.weights import check_weights, time_weight
+from survframe.statistics.cox_fit import DRIFT, CoxFit
+from survframe.statistics.weights import check_weights, weight_of_events
 
 TIES = ("efron", "breslow")
 
@@ -53,7 +54,8 @@ class Cox(Statistic):
     def _table(self, cohort: Cohort, terms: Terms, weight: str) -> Piece:
         rows = cohort.weighted
         x = terms.matrix(rows, rows.timeline.order)
-        fit = CoxFit.of(rows, x, self.ties, _weights_of_entries(rows, weight))
+        time_weight = NO_FLOATS if weight == "I" else weight_of_events(rows.timeline, weight)
+        fit = CoxFit.of(rows, x, self.ties, time_weight)
         if _is_robust(cohort.design, weight):
             variance = _sandwich(rows, fit)
         else:
@@ -76,7 +78,9 @@ class Cox(Statistic):
             "conf_low": np.exp(interval["conf_low"]),
             "conf_high": np.exp(interval["conf_high"]),
             "p_value": intervals.p_value(coef, interval["se"]),
-            "note": note(*reasons, intervals.no_spread(interval["se"])),
+            "note": note(
+                *reasons, (np.isnan(interval["se"]), DRIFT), intervals.no_spread(interval["se"])
+            ),
         }
         likelihood = unless(failures, fit.log_likelihood)
         return Piece(
@@ -88,20 +92,16 @@ def _is_robust(design: Design, weight: str) -> bool:
     return design.has("cluster") or design.has("case_weight") or weight != "I"
 
 
-def _weights_of_entries(cohort: Cohort, weight: str) -> Floats:
-    if weight == "I":
-        return NO_FLOATS
-    entries = cohort.timeline.blocks.entries
-    return entries.spread(time_weight(cohort.timeline, weight).take(entries.starts))
-
-
 def _sandwich(cohort: Cohort, fit: CoxFit) -> Matrix:
     timeline = cohort.timeline
-    residuals = fit.likelihood.hazard(fit.coef, with_residuals=True)[1]
+    log_hazard, residuals = fit.likelihood.hazard(fit.coef, with_residuals=True)
     residuals *= timeline.weights
     variances = np.empty(fit.coef.shape)
     for term in range(len(residuals)):
         influence = combine(residuals, fit.covariance[:, term], timeline.groups)
         variances[:, term] = intervals.variance_of(cohort, influence)
+    if timeline.has_entries:
+        cancelled = np.where(timeline.status == ENTRY, fit.predictor() + log_hazard, -np.inf)
+        variances[timeline.groups.reduce(np.maximum, cancelled, 0) > -np.log(SWAMPED)] = np.nan
     # A lone subject's residuals cancel, but for rounding.
     return variances * (intervals.subjects(cohort) > 1)[:, None]

@@ -14,7 +14,7 @@ from survframe.inputs.options import choice, refuse, several
 from survframe.inputs.time import Horizon, Time
 from survframe.kernels.arrays import Array, Floats, Indices, Ints
 from survframe.kernels.rank_tree import sweep
-from survframe.kernels.risk_sets import EVENT, TIME_TOLERANCE
+from survframe.kernels.risk_sets import EVENT, SWAMPED, TIME_TOLERANCE
 from survframe.kernels.segments import Segments, pick
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.threads import both
@@ -31,7 +31,7 @@ from survframe.statistics.base import (
     note,
     unless,
 )
-from survframe.statistics.cox_fit import CoxFit
+from survframe.statistics.cox_fit import DRIFT, CoxFit
 from survframe.statistics.masses import exact_ends
 from survframe.statistics.pairs import later_wins
 
@@ -86,7 +86,8 @@ class _Incidence:
         def onward(values: Floats) -> Floats:
             return groups.cumsum(values, backward=True).take(blocks.entries.starts)
 
-        cases = np.where(blocks.at_risk > 0, onward(case), np.nan)
+        cases = onward(case)
+        cases[(blocks.at_risk == 0) | (cases <= SWAMPED * onward(np.abs(case)))] = np.nan
         if self.after is not None:
             auc = exact_ends(onward(case * self._static_placements(self.after)) / cases)
             return auc, auc
@@ -175,7 +176,8 @@ class IncidentAuc(Statistic):
             auc = self._smooth_curve(incidence, times, time)
         reasons = _reasons(incidence, method)
         auc = unless([(times.spread(holds), text) for holds, text in reasons], auc)
-        points = {"time": time, "auc": auc, "note": note((np.isnan(auc), "no controls"))}
+        lacking = _why_null(incidence, auc, blocks.entries.starts[events], times.ids())
+        points = {"time": time, "auc": auc, "note": note(*lacking)}
         ending = [*reasons, (times.sizes == 0, "no events by the horizon")]
         return Piece(_columns(incidence, method, ending), times, points)
 
@@ -199,6 +201,7 @@ class IncidentAuc(Statistic):
         low = timeline.cut(scale.horizon_at(amount - width).before)
         high = timeline.cut(scale.horizon_at(amount + width).through)
         reasons, group = _reasons(incidence, method), np.arange(len(low), dtype=np.int32)
+        reasons.append((low == timeline.groups.ends, "nobody was followed this long"))
         if method == "cox":
             block = timeline.blocks.entries.starts.searchsorted(low)
             at, before = (
@@ -214,7 +217,7 @@ class IncidentAuc(Statistic):
                 else "no event at this time: set bandwidth"
             )
             reasons.append((events.searchsorted(low) == events.searchsorted(high), text))
-        reasons.append((np.isnan(auc), "no controls"))
+        reasons += _why_null(incidence, auc, low, group)
         columns = {"time": scale.horizon_at(amount).value, "auc": unless(reasons, auc)}
         return Piece(columns | _columns(incidence, method, reasons))
 
@@ -224,6 +227,21 @@ def _no_later(incidence: _Incidence, high: Ints, group: Indices) -> Ints:
     if incidence.after is None:
         return high
     return np.minimum(high, incidence.cohort.timeline.cut(incidence.after.through)[group])
+
+
+def _why_null(incidence: _Incidence, auc: Floats, entries: Ints, group: Indices) -> list[Reason]:
+    """Tell a lack of controls, at the blocks that start at `entries`, from a loss of digits."""
+    timeline, is_null = incidence.cohort.timeline, np.isnan(auc)
+    if not (timeline.has_entries and is_null.any()):
+        return [(is_null, "no controls")]
+    if incidence.after is None:
+        blocks = timeline.blocks
+        block = blocks.entries.starts.searchsorted(entries).clip(max=len(blocks.mass) - 1)
+        controls = np.where(blocks.is_event, blocks.remaining, blocks.at_risk)[block]
+    else:
+        cut = timeline.cut(incidence.after.through)
+        controls = timeline.entry_at(timeline.at_risk(), cut, 0.0)[group]
+    return [(is_null & (controls == 0), "no controls"), (is_null, DRIFT)]
 
 
 def _reasons(incidence: _Incidence, method: str) -> list[Reason]:

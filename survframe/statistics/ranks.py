@@ -32,7 +32,7 @@ from survframe.statistics.base import (
 )
 from survframe.statistics.concordance import check_tau, cut_at_tau
 from survframe.statistics.pairs import later_wins
-from survframe.statistics.weights import PETO, check_weights, time_weight
+from survframe.statistics.weights import PETO, check_weights, time_weight, weight_of_events
 
 
 def scaled_ranks(timeline: Timeline, ranks: Ranks) -> Floats:
@@ -74,10 +74,10 @@ class EventRanks(Statistic):
         baseline = timeline.arrange(
             levels.to_rows(2 * levels.quantiles(levels.mass(rows.weight)) - 1)
         )
-        counted = (timeline.status == EVENT) & timeline.before(cut_at_tau(rows, self.tau))
-        entries, pieces = timeline.blocks.entries, []
+        counted = timeline.before(cut_at_tau(rows, self.tau))
+        pieces = []
         for weight in self.weights:
-            weights = entries.spread(time_weight(timeline, weight).take(entries.starts))
+            weights = weight_of_events(timeline, weight)
             events = np.flatnonzero(counted & (weights > 0))
             points = {
                 "time": timeline.time[events],

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
+
 from survframe.errors import OptionError
 from survframe.inputs.design import Design
 from survframe.inputs.options import choice
@@ -49,3 +51,10 @@ def time_weight(timeline: Timeline, name: str) -> Floats:
     """W(t), at the first entry of each block."""
     at_risk, factor = timeline.at_risk(), timeline.factor(*TIME_WEIGHTS[name])
     return at_risk * factor if len(factor) else at_risk
+
+
+def weight_of_events(timeline: Timeline, name: str) -> Floats:
+    """W(t) at each event, and 0 at other entries."""
+    blocks = timeline.blocks
+    weights = time_weight(timeline, name).take(blocks.entries.starts)
+    return blocks.entries.spread(np.where(blocks.is_event, weights, 0.0))

@@ -1,0 +1,1 @@
+"""Speed, memory and coverage. docs/speed.md and docs/coverage.md give the commands."""

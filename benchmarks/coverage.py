@@ -1,0 +1,232 @@
+"""How often each interval holds the truth, and each test rejects a true null.
+
+Every replicate is a group of one frame. The truth is the same call on a very large sample.
+Run: python -m benchmarks.coverage
+"""
+
+import argparse
+import inspect
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+import survframe
+from benchmarks.measure import header, row
+
+HORIZON = 0.6
+BOOTSTRAP = {"n_boot": 200}
+AT = {"times": HORIZON}
+
+# Each design: the rate of censoring, whether to round, and the option that it needs.
+DESIGNS = {
+    "light": (0.15, False, {}),
+    "heavy": (1.4, False, {}),
+    "ties": (0.4, True, {}),
+    "weights": (0.4, False, {"case_weight": "sampling"}),
+    "clusters": (0.4, False, {"cluster": "family"}),
+}
+
+
+def draw(design, n, replicates, seed):
+    rate, rounded, options = DESIGNS[design]
+    random, rows = np.random.default_rng(seed), n * replicates
+    size = 3 if "cluster" in options else 1
+    family = np.arange(rows) // n * n + np.arange(rows) % n // size
+
+    def normal():
+        """Standard normal, with half of the variance shared within a family."""
+        return (random.normal(size=rows)[family] + random.normal(size=rows)) / np.sqrt(2)
+
+    score, noise, end = normal(), normal(), random.exponential(1 / rate, rows)
+    other, twin = (0.6 * score + 0.8 * normal() for _ in range(2))
+    hazard = -np.log(special.ndtr(normal()))
+    if rounded:
+        score, other, twin, noise = ((2 * x).round() / 2 for x in (score, other, twin, noise))
+    event = hazard * np.exp(-0.7 * score)
+    if rounded:
+        event, end = (np.ceil(x * 10) / 10 for x in (event, end))
+    return pl.DataFrame(
+        {
+            "replicate": np.arange(rows) // n,
+            "time": np.minimum(event, end),
+            "status": event <= end,
+            "score": score,
+            "other": other,
+            "noise": noise,
+            "twin": twin,
+            "risk": -np.expm1(-HORIZON * np.exp(0.7 * score)),
+            "old_risk": -np.expm1(-HORIZON * np.exp(0.4 * other)),
+            "twin_risk": -np.expm1(-HORIZON * np.exp(0.4 * twin)),
+            "arm": random.integers(3, size=rows),
+            "sampling": random.lognormal(0, 0.5, rows),
+            "family": family,
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Check:
+    """An interval for `estimate`, or with no estimate a test whose null is true."""
+
+    method: str
+    columns: tuple
+    estimate: str | None = None
+    options: dict = field(default_factory=dict)
+    prefix: str = ""
+    keep: pl.Expr = field(default_factory=lambda: pl.lit(True))
+
+    def takes(self, design):
+        parameters = inspect.signature(getattr(survframe.Surv, self.method)).parameters
+        needs = DESIGNS[design][2].keys()
+        return needs <= parameters.keys() and not (
+            needs and self.options.get("variance") == "score"
+        )
+
+    def run(self, frame, design, **more):
+        options = self.options | DESIGNS[design][2] | more
+        method = getattr(frame.surv, self.method)
+        return method("time", "status", *self.columns, by="replicate", **options).filter(self.keep)
+
+    def truth(self, population, design):
+        if self.method == "calibration":  # The risks are true, so each bin's truth is its mean.
+            return pl.col("predicted")
+        no_errors = {"n_boot": 0} if "n_boot" in self.options else {}
+        return self.estimate and self.run(population, design, **no_errors)[self.estimate].item()
+
+    def rate(self, frame, design, truth):
+        """In percent. A replicate that has no interval counts as a miss."""
+        result = self.run(frame, design)
+        if self.estimate is None:
+            return 100 * (result["p_value"] >= 0.05).sum() / len(result)
+        low, high = (pl.col(f"{self.prefix}conf_{end}") for end in ("low", "high"))
+        return 100 * len(result.filter(low <= truth, high >= truth)) / len(result)
+
+
+SCORE, PAIR, RISK, RISKS = ("score",), ("score", "other"), ("risk",), ("risk", "old_risk")
+UNO = {"weight": "S/G", "tau": 1}
+
+
+def concordance(**options):
+    return Check("concordance", SCORE, "concordance", options)
+
+
+def one_of(method, columns, name, **more):
+    return Check(method, columns, name, AT, f"{name}_", **more)
+
+
+def bootstrapped(method, **options):
+    return Check("auc", SCORE, "auc", AT | BOOTSTRAP | {"method": method} | options)
+
+
+INTERVALS = {
+    "concordance": concordance(),
+    'weight="S"': concordance(weight="S", tau=1),
+    'weight="S/G"': concordance(**UNO),
+    'weight="I"': concordance(weight="I", tau=1),
+    'variance="full"': concordance(**UNO, variance="full"),
+    "compare_concordance": Check("compare_concordance", PAIR, "difference"),
+    "gonen_heller": Check("gonen_heller", SCORE, "concordance"),
+    "kaplan_meier": Check("kaplan_meier", (), "survival", AT),
+    "median_survival": Check("median_survival", (), "median"),
+    "cox": Check("cox", SCORE, "hazard_ratio"),
+    'cox, weight="S"': Check("cox", SCORE, "hazard_ratio", {"weight": "S"}),
+    "auc": Check("auc", SCORE, "auc", AT),
+    "compare_auc": Check("compare_auc", PAIR, "difference", AT),
+    "brier": Check("brier", RISK, "brier", AT),
+    "compare_brier": Check("compare_brier", RISKS, "difference", AT),
+    "ipa": Check(
+        "report", SCORE, "estimate", AT | {"risk": "risk"}, keep=pl.col("metric") == "ipa"
+    ),
+    "calibration, 10 bins": Check("calibration", RISK, "observed", AT),
+    "observed_expected": one_of("calibration_summary", RISK, "observed_expected"),
+    "slope": one_of("calibration_summary", RISK, "slope"),
+    "nri": one_of("reclassification", RISKS, "nri"),
+    "nri_cases": one_of("reclassification", RISKS, "nri_cases"),
+    "nri_controls": one_of("reclassification", RISKS, "nri_controls"),
+    "idi": one_of("reclassification", RISKS, "idi"),
+}
+TESTS = {
+    "concordance": Check("concordance", ("noise",)),
+    'variance="score"': Check("concordance", ("noise",), options={"variance": "score"}),
+    "compare_concordance": Check("compare_concordance", ("other", "twin")),
+    "rank_test": Check("rank_test", ("arm",)),
+    'rank_test, "peto"': Check("rank_test", ("arm",), options={"weight": "peto"}),
+    "obrien_test": Check("obrien_test", ("noise",)),
+    "cox": Check("cox", ("noise",)),
+    "compare_auc": Check("compare_auc", ("other", "twin"), options=AT),
+    "compare_brier": Check("compare_brier", ("old_risk", "twin_risk"), options=AT),
+}
+BOOTSTRAPS = {
+    'concordance, censoring="cox"': concordance(**UNO, **BOOTSTRAP, censoring="cox"),
+    'auc, censoring="cox"': bootstrapped("ipcw", censoring="cox"),
+    '"vl1"': bootstrapped("vl1"),
+    '"vl2", "cd2", "hlp"': bootstrapped("vl2"),
+    '"vl2" by Cox': bootstrapped("vl2", risk_model="cox"),
+    '"cd1"': bootstrapped("cd1"),
+    '"hlp_km"': bootstrapped("hlp_km"),
+    "integrated_auc": Check("integrated_auc", SCORE, "integrated_auc", {"tau": 1} | BOOTSTRAP),
+}
+
+
+def table(title, checks, sizes, replicates):
+    rates = {name: [] for name in checks}
+    for seed, design in enumerate(DESIGNS):
+        population = draw(design, 3_000_000, 1, [seed])
+        frames = [draw(design, n, replicates, [seed, n]) for n in sizes]
+        for name, check in checks.items():
+            if check.takes(design):
+                truth = check.truth(population, design)
+                rates[name].append([check.rate(frame, design, truth) for frame in frames])
+            else:
+                rates[name].append([])
+    header(f"{title}, n = {' / '.join(map(str, sizes))}", "", *DESIGNS)
+    for name, cells in rates.items():
+        row(name, *(" / ".join(map(show, cell)) or "-" for cell in cells))
+
+
+def show(rate):
+    return f"{rate:.1f}" if 93.5 <= rate <= 96.5 else f"**{rate:.1f}**"
+
+
+def pooled(sizes, replicates, groups=8):
+    """The interval and the test of `heterogeneity`, for groups that do not differ."""
+    check, cells = INTERVALS["concordance"], {"interval": [], "test": []}
+    for seed, design in enumerate(DESIGNS):
+        truth, rates = check.truth(draw(design, 3_000_000, 1, [seed]), design), []
+        for n in sizes:
+            result = check.run(draw(design, n, groups * replicates, [seed, n]), design)
+            study = (pl.col("replicate") // groups).alias("study")
+            result = result.surv.heterogeneity(by=study)
+            holds = (result["conf_low"] <= truth) & (truth <= result["conf_high"])
+            rates.append([100 * holds.mean(), 100 * (result["p_value"] >= 0.05).mean()])
+        for name, values in zip(cells, zip(*rates, strict=True), strict=True):
+            cells[name].append(" / ".join(map(show, values)))
+    header(
+        f"heterogeneity of {groups} groups, n = {' / '.join(map(str, sizes))} each", "", *DESIGNS
+    )
+    for name, values in cells.items():
+        row(name, *values)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
+    tables = ["intervals", "tests", "pooled", "bootstrap"]
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[100, 300, 1000])
+    parser.add_argument("--replicates", type=int, default=4000)
+    options = parser.parse_args()
+    if "intervals" in options.tables:
+        table("Intervals that hold the truth", INTERVALS, options.sizes, options.replicates)
+    if "tests" in options.tables:
+        table("Tests that keep a true null", TESTS, options.sizes, options.replicates)
+    if "pooled" in options.tables:
+        pooled(options.sizes, options.replicates // 2)
+    if "bootstrap" in options.tables:
+        table(
+            "Bootstrap intervals that hold the truth",
+            BOOTSTRAPS,
+            options.sizes,
+            options.replicates // 8,
+        )

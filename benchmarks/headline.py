@@ -1,0 +1,90 @@
+"""The main calls beside every peer, with a check that the answers agree."""
+
+import math
+from functools import partial
+
+import polars as pl
+
+import survframe
+from benchmarks import data, peers
+from benchmarks.cases import CASES
+from benchmarks.measure import apart, header, ms, peak_bytes, row, seconds, times
+
+MILLION = 1_000_000
+COLUMNS = ("time", "status", "score")
+
+
+def check(peer, theirs, ours):
+    if None not in (peer.tolerance, ours) and not math.isclose(
+        theirs, ours, rel_tol=peer.tolerance
+    ):
+        raise SystemExit(f"{peer.name} gives {theirs}, and survframe {ours}.")
+
+
+def answer_of(case, result):
+    compared = case.answer and any(peer.tolerance for peer in case.peers)
+    return float(result[case.answer[0]][case.answer[1]]) if compared else None
+
+
+def race(label, frame, case, rivals, limit, by=None):
+    pandas = frame.to_pandas()
+    ours, result = seconds(partial(case, frame, by=by))
+    on_pandas, _ = seconds(partial(case, pandas, by=by))
+    answer = result["concordance"].mean() if by else answer_of(case, result)
+    cells = [label, ms(ours), ms(on_pandas)]
+    for peer in rivals:
+        timed = peer.time(frame, limit) if peer.exists() else None
+        if timed:
+            check(peer, timed[1], answer)
+            row(*cells, peer.name, ms(timed[0]), times(timed[0] / ours))
+        else:
+            row(*cells, peer.name, f"over {limit} s" if peer.exists() else "not installed", "-")
+        cells = [""] * 3
+
+
+def against_peers(limit):
+    header("Against the peers", "Call", "polars, ms", "pandas, ms", "Peer", "ms", "Ratio to polars")
+    frame, harrell = data.cohort(MILLION), CASES["concordance"]
+    race("concordance", frame, harrell, peers.HARRELL, limit)
+    race('weight="S/G"', frame, CASES['weight="S/G"'], peers.UNO, limit)
+    race("whole days, rounded scores", data.graded(frame), harrell, peers.HARRELL[:2], limit)
+    race("10,000 uneven groups", frame, harrell, peers.GROUPED, limit, by="uneven")
+    for name in ("rank_test", "kaplan_meier", "cox, 6 terms", "auc, 10 horizons"):
+        race(name, frame, CASES[name], CASES[name].peers, limit)
+    race("228 rows", data.cohort(228), harrell, peers.HARRELL[:1], limit)
+    race("10,000 rows", data.cohort(10_000), harrell, peers.HARRELL, limit)
+    large = survframe.datasets.simulate(10 * MILLION, seed=1)
+    race("10,000,000 rows", large, harrell, peers.HARRELL[:1], 4 * limit)
+
+
+def against_ourselves():
+    header("Against one concordance of random data", "Call", "Ratio of times")
+    frame, harrell = data.cohort(MILLION), CASES["concordance"]
+    calls = {
+        name: partial(CASES[name], frame) for name in ("compare_concordance", "auc, whole curve")
+    }
+    calls |= {name: partial(harrell, hard) for name, hard in data.awkward(frame).items()}
+    for name, call in calls.items():
+        row(name, f"{seconds(call)[0] / seconds(partial(harrell, frame))[0]:.2f}")
+
+
+def _large(rows):
+    frame = pl.concat(
+        survframe.datasets.simulate(rows // 10, seed=seed) for seed in range(10)
+    ).rechunk()
+    call = partial(frame.surv.concordance, *COLUMNS, weight="S/G")
+    frame[:1000].surv.concordance(*COLUMNS, weight="S/G")
+    return peak_bytes(call), seconds(call, warm=False)[0]
+
+
+def at_scale():
+    header('Concordance with weight="S/G" at scale', "Rows", "Seconds", "Peak bytes a row")
+    for rows in (10 * MILLION, 100 * MILLION):
+        peak, took = apart(_large, rows)
+        row(f"{rows:,}", f"{took:.2f}", round(peak / rows))
+
+
+def run(limit):
+    against_peers(limit)
+    against_ourselves()
+    at_scale()

@@ -1,0 +1,73 @@
+"""Time a call, find its peak memory, and print a table."""
+
+import multiprocessing
+import statistics
+import time
+from pathlib import Path
+
+BUDGET_SECONDS = 1.0
+
+
+def seconds(call, *, warm=True):
+    """The median time of as many runs as fit in the budget, and the last result."""
+    if warm:
+        call()
+    times = []
+    while sum(times) < BUDGET_SECONDS and len(times) < 200:
+        began = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times), result
+
+
+def apart(function, *arguments, limit=None, method="spawn"):
+    """Call a function in another process. Gives None if it fails or passes the limit in seconds."""
+    context = multiprocessing.get_context(method)
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_send, args=(sender, function, arguments))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(limit) else None
+    except EOFError:
+        return None
+    finally:
+        process.kill()
+        process.join()
+
+
+def _send(sender, function, arguments):
+    sender.send(function(*arguments))
+
+
+def peak_bytes(call):
+    """How far a call raises resident memory. It needs Linux, and a fresh process to be true."""
+
+    def read(field):
+        return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = read("VmRSS:")
+    call()
+    return read("VmHWM:") - before
+
+
+def ms(value):
+    if value is None:
+        return "-"
+    value *= 1000
+    return f"{value:,.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
+
+
+def times(ratio):
+    return f"{ratio:,.{0 if ratio >= 20 else 1}f}x"
+
+
+def header(title, *names):
+    print(f"\n{title}\n")
+    row(*names)
+    row("---", *["--:"] * (len(names) - 1))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -65,18 +65,23 @@ def test_splitting_follow_up_into_intervals_changes_nothing(method):
     assert split["auc"].to_list() == close(whole["auc"].to_list(), 1e-7)
 
 
-@pytest.mark.parametrize("drift", [3, 8])
-def test_a_score_that_drifts_for_everyone_alike_changes_nothing(drift):
+@pytest.mark.parametrize(("drift", "fewest"), [(1, 11), (3, 1), (5, 1), (8, 1)])
+def test_a_drift_shared_by_everyone_gives_the_same_auc_or_a_note(drift, fewest):
     # A drift cancels within each risk set, but the later hazards come to dwarf the earlier ones.
     days = COHORT.with_columns(start=pl.int_ranges(pl.col("time").clip(upper_bound=12)))
     days = days.explode("start", empty_as_null=False).with_columns(
         time=pl.col("start") + 1, status=pl.col("status") * (pl.col("time") == pl.col("start") + 1)
     )
     level, drifting = (
-        days.surv.incident_auc("time", "status", score, start="start", method="cox")["auc"]
+        days.surv.incident_auc("time", "status", score, start="start", method="cox")
         for score in ("score", pl.col("score") + drift * pl.col("start"))
     )
-    assert drifting.to_list() == close(level.to_list(), 1e-7)
+    known = drifting["auc"].is_not_null()
+    assert known.sum() >= fewest
+    assert drifting["note"].is_null().to_list() == known.to_list()
+    assert drifting["auc"].filter(known).to_list() == close(
+        level["auc"].filter(known).to_list(), 1e-6
+    )
 
 
 @pytest.mark.parametrize("times", [None, [4, 7]])

@@ -19,6 +19,8 @@ from survframe.kernels.arrays import (
 )
 from survframe.kernels.compile import kernel, or_one, scan, span, summing_helper
 
+_ROWS_WORTH_A_KERNEL = 10_000
+
 
 @dataclass(frozen=True)
 class Segments:
@@ -56,7 +58,7 @@ class Segments:
         return self.dot(values, values[:0])
 
     def dot(self, left: Array, right: Array) -> Floats:
-        sums = np.empty(self.count)
+        sums = blank(self.count)
         _dot(self.offsets, _floats(left), _floats(right), sums)
         return sums
 
@@ -89,14 +91,18 @@ class Segments:
 
     def spread(self, values: Array) -> Array:
         """Repeat each segment's value over its positions."""
-        return values.repeat(self.sizes, axis=0)
+        if values.ndim > 1 or values.itemsize != 8 or self.total < _ROWS_WORTH_A_KERNEL:
+            return values.repeat(self.sizes, axis=0)
+        spread = blank(self.total, values.dtype)
+        _spread(self.offsets, np.ascontiguousarray(values).view(np.int64), spread.view(np.int64))
+        return spread
 
     def broadcast(self, values: Array) -> Array:
         """Like `spread`, for use in arithmetic, where a lone segment needs no copy."""
         return values if self.count == 1 else self.spread(values)
 
     def ids(self) -> Indices:
-        return self.spread(np.arange(self.count, dtype=np.int32))
+        return self.spread(np.arange(self.count)).astype(np.int32)
 
     def places(self) -> Ints:
         """Each position's place in its segment, from 0."""
@@ -180,8 +186,12 @@ def _floats(values: Array) -> Floats:
 def _dot(
     first: int, last: int, offsets: Ints, left: Floats, right: Floats, sums: OutFloats
 ) -> None:
-    for segment in range(first, last):
-        sums[segment] = _sum_products(offsets[segment], offsets[segment + 1], left, right)
+    for segment in span(first, last):
+        begin, end = offsets[segment], offsets[segment + 1]
+        if end - begin == 1:
+            sums[segment] = left[begin] * or_one(right, begin)
+        else:
+            sums[segment] = _sum_products(begin, end, left, right)
 
 
 @summing_helper
@@ -190,6 +200,13 @@ def _sum_products(begin: int, end: int, left: Floats, right: Floats) -> float:
     for k in span(begin, end):
         total += left[k] * or_one(right, k)
     return total
+
+
+@scan
+def _spread(first: int, last: int, offsets: Ints, values: Ints, spread: OutInts) -> None:
+    for segment in span(first, last):
+        for k in span(offsets[segment], offsets[segment + 1]):
+            spread[k] = values[segment]
 
 
 @scan

@@ -13,7 +13,7 @@ from survframe.kernels.arrays import Array, Indices, Ints, OutBytes, OutIndices,
 from survframe.kernels.compile import coming, helper, kernel, scan, span
 from survframe.kernels.intrinsics import prefetch
 from survframe.kernels.segments import Partition, Segments
-from survframe.kernels.threads import even_offsets
+from survframe.kernels.threads import available, both, even_offsets
 
 _LARGEST = 2**63 - 1
 _SHORT_RUN = 32
@@ -72,7 +72,7 @@ def sort(values: Array, parts: Partition) -> Ordering:
     shares = even_offsets(rows)
     words, order = blank(rows, np.int64), blank(rows, np.int32)
     _pack(shares, raw, is_float, parts.codes, lowest, shift, key_bits, row_bits, words)
-    words.sort()
+    _sort_words(words)
     _unpack(shares, raw, row_bits, words, order)
 
     starts, ends = np.zeros((2, rows // _SHORT_RUN + 1), np.int64)
@@ -86,6 +86,15 @@ def sort(values: Array, parts: Partition) -> Ordering:
         ordered[positions] = again.values
         order[positions] = order[positions].take(again.order)
     return Ordering(order, ordered, segments)
+
+
+def _sort_words(words: Array) -> None:
+    if available(len(words) // 10) == 1:
+        words.sort()
+        return
+    half = len(words) // 2
+    words.partition(half)
+    both(lambda: _sort_words(words[:half]), lambda: _sort_words(words[half:]), len(words))
 
 
 def factorize(values: Array) -> Partition:

@@ -1,9 +1,7 @@
 """Kaplan-Meier at a horizon within many windows of the score at once."""
 
-import numpy as np
-
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
-from survframe.kernels.compile import or_one, scan
+from survframe.kernels.compile import or_one, scan, span
 from survframe.kernels.risk_sets import EVENT
 
 
@@ -31,9 +29,7 @@ def survive_in_windows(
     for group in range(first, last):
         for k in range(cut[group] - 1, offsets[group] - 1, -1):
             own, added, is_event = level[k], or_one(weight, k), status[k] == EVENT
-            start = np.uint64(first_window[own])
-            for step in range(last_window[own] - first_window[own]):
-                window = start + np.uint64(step)
+            for window in span(first_window[own], last_window[own]):
                 inside, before = (low[window] <= own) & (own < high[window]), at_risk[window]
                 at_risk[window] = before + (added if inside else 0.0)
                 survival[window] *= before / (before + added) if inside & is_event else 1.0

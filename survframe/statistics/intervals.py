@@ -7,7 +7,7 @@ from scipy import special
 
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.options import number
-from survframe.kernels.arrays import Floats
+from survframe.kernels.arrays import Floats, blank
 from survframe.statistics.base import Reason
 
 # Our estimates lie within about 1 of 0, so an error below this is rounding.
@@ -68,8 +68,13 @@ def on_logit_scale(estimate: Floats, se: Floats, conf_level: float) -> dict[str,
 
 
 def on_log_scale(estimate: Floats, se: Floats, conf_level: float) -> dict[str, Floats]:
-    factor = np.exp(_margin(se, conf_level) / estimate)
-    return {"se": se, "conf_low": estimate / factor, "conf_high": estimate * factor}
+    # A curve has a row for each time, so this works in place.
+    factor = np.divide(se, estimate, out=blank(len(se)))
+    factor *= quantile(conf_level)
+    np.exp(factor, out=factor)
+    factor[se == 0] = np.nan
+    low = np.divide(estimate, factor, out=blank(len(se)))
+    return {"se": se, "conf_low": low, "conf_high": np.multiply(estimate, factor, out=factor)}
 
 
 def p_value(difference: Floats, se: Floats) -> Floats:

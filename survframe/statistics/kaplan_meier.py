@@ -9,8 +9,9 @@ import numpy as np
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
 from survframe.inputs.timeline import Timeline
-from survframe.kernels.arrays import Array, Floats, Ints
-from survframe.kernels.risk_sets import CENSORED, ENTRY, NEW_TIME
+from survframe.kernels.arrays import Array, Floats, Ints, blank
+from survframe.kernels.product_limit import tabulate
+from survframe.kernels.risk_sets import ENTRY, NEW_TIME
 from survframe.kernels.segments import Segments, pick
 from survframe.statistics import intervals
 from survframe.statistics.base import (
@@ -38,31 +39,29 @@ class Curve:
     times: Segments
     entries: Ints
     time: Array
-    n_risk: Floats
-    n_events: Floats
-    n_censored: Floats
+    n_risk: Ints
+    n_events: Ints
+    n_censored: Ints
     survival: Floats
     se: Floats
 
     @classmethod
     def of(cls, timeline: Timeline) -> Self:
-        blocks = timeline.blocks
-        opens = timeline.marks.take(blocks.entries.starts) == NEW_TIME
-        first = np.flatnonzero(opens & (blocks.status != ENTRY))
-        times, entries = blocks.strata.among(first), blocks.entries.starts.take(first)
-        n_risk, survival = blocks.at_risk.take(first), blocks.survival.take(first)
-        n_events = (blocks.mass * blocks.is_event).take(first)
-        by_time = Segments(np.append(first, len(opens)))
-        n_censored = by_time.sum(blocks.mass * (blocks.status == CENSORED))
-        se = survival * np.sqrt(times.cumsum(n_events / (n_risk * (n_risk - n_events))))
-        time = timeline.time.take(entries)
-        return cls(times, entries, time, n_risk, n_events, n_censored, survival, se)
+        entries = np.flatnonzero((timeline.marks[:-1] == NEW_TIME) & (timeline.status != ENTRY))
+        times = timeline.strata.among(entries)
+        n_risk, n_events, n_censored = (blank(len(entries), np.int64) for _ in range(3))
+        table = (n_risk, n_events, n_censored, blank(len(entries)), blank(len(entries)))
+        rows = (timeline.strata.offsets, timeline.status, timeline.weight)
+        tabulate(times.offsets, entries, *(*rows, *table))
+        is_untied = len(entries) == len(timeline)
+        return cls(times, entries, timeline.time if is_untied else timeline.time[entries], *table)
 
 
 def survival_interval(survival: Floats, se: Floats, conf_level: float) -> dict[str, Floats]:
     """R's default: symmetric on the log scale, and cut at 1."""
     interval = intervals.on_log_scale(survival, se, conf_level)
-    return interval | {"conf_high": np.minimum(interval["conf_high"], 1.0)}
+    np.minimum(interval["conf_high"], 1.0, out=interval["conf_high"])
+    return interval
 
 
 def _no_interval(survival: Floats, se: Floats) -> list[Reason]:

@@ -8,7 +8,8 @@ import numpy as np
 from survframe.cached import cached
 from survframe.inputs.levels import Levels
 from survframe.inputs.timeline import Timeline
-from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.arrays import Array, Floats, Indices, Ints
+from survframe.kernels.segments import Partition, pick
 from survframe.kernels.windows import survive_in_windows
 
 EXACT_LEVELS = 10_000
@@ -18,10 +19,11 @@ _FEWEST_WINDOWS = 512
 
 @dataclass(frozen=True)
 class Windows:
-    """Each holds the levels from `low` up to `high`, all of one group."""
+    """Each holds the levels from `low` up to `high`, all of its `group`."""
 
     timeline: Timeline
     levels: Levels
+    group: Indices
     low: Ints
     high: Ints
 
@@ -35,13 +37,21 @@ class Windows:
 
     def total(self, mass: Floats) -> Floats:
         """Add up the masses of levels by window."""
-        running = np.append(self.levels.parts.cumsum(mass), 0.0)
-        before = np.append(self.levels.parts.shift(running[:-1], 0.0), 0.0)
-        return np.where(self.high > self.low, running[self.high - 1] - before[self.low], 0.0)
+        parts, holds = self.levels.parts, self.high > self.low
+        running = parts.cumsum(mass)
+        first = parts.starts[self.group]
+        return np.subtract(
+            pick(running, self.high - 1, holds, 0.0),
+            pick(running, self.low - 1, holds & (self.low > first), 0.0),
+        )
 
     def past(self, cut: Ints) -> Floats:
         """The weight of each window that is followed past the cut."""
-        return self.total(self.levels.mass(self.timeline.weights * ~self.timeline.before(cut)))
+        followed = ~self.timeline.before(cut)
+        weight = self.timeline.weight * followed if len(self.timeline.weight) else followed
+        return self.total(
+            Partition(self.levels.of_row, self.levels.rows.count, len(weight)).sum(weight)
+        )
 
     def survival(self, cut: Ints) -> Floats:
         """A window whose follow-up ends before the cut keeps its last value."""
@@ -79,15 +89,16 @@ class Smoother:
             low = _as_far_below(levels, anchors, high - 1, group)
         else:
             low, high = (levels.search(ranks, ranks[anchors] + x, group) for x in (-reach, reach))
-        return cls(Windows(timeline, levels, low, high), anchors, mass.cumsum() - mass / 2)
+        return cls(Windows(timeline, levels, group, low, high), anchors, mass.cumsum() - mass / 2)
 
     @classmethod
     def upper_tails(cls, timeline: Timeline, levels: Levels, n: Floats) -> Self:
         """Each level and all above it."""
         mass = _in_rows(timeline, levels, n)
         anchors = _anchors(levels, levels.midranks(mass), n / _FEWEST_WINDOWS)
-        high = levels.parts.ends[levels.parts.ids()[anchors]]
-        return cls(Windows(timeline, levels, anchors, high), anchors, mass.cumsum() - mass)
+        group = levels.parts.ids()[anchors]
+        high = levels.parts.ends[group]
+        return cls(Windows(timeline, levels, group, anchors, high), anchors, mass.cumsum() - mass)
 
     def risk(self, cut: Ints) -> Floats:
         risk = 1 - self.windows.survival(cut)

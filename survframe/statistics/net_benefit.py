@@ -36,7 +36,7 @@ class NetBenefit(OfPredictions):
         threshold, group = np.tile(given, rows.count), rows.ids()
         just_below = np.nextafter(as_precise_as(columns[0], threshold), -1)
         low, high = levels.search(levels.values, just_below, group), levels.parts.ends[group]
-        treated, cut = Windows(timeline, levels, low, high), timeline.cut(horizon.through)
+        treated, cut = Windows(timeline, levels, group, low, high), timeline.cut(horizon.through)
         share = treated.total(levels.mass(timeline.weight)) / rows.spread(cohort.n)
         survival, odds = treated.survival(cut), threshold / (1 - threshold)
 

@@ -13,7 +13,8 @@ from survframe.inputs.columns import Column, Table
 from survframe.inputs.design import Design
 from survframe.inputs.reader import read
 from survframe.kernels.arrays import Array
-from survframe.statistics.base import COUNT, TEXT, Addition, Fields, Piece, Statistic, Text
+from survframe.kernels.segments import Segments
+from survframe.statistics.base import COUNT, FLOAT, TEXT, Addition, Fields, Piece, Statistic, Text
 
 Result = dict[Hashable, pa.Array]
 """Result columns. Where the schema has a `Column`, the array holds the rows to take from it."""
@@ -62,7 +63,7 @@ class Query:
             everyone, cohort = read(self.design, table)
             if isinstance(self.statistic, Addition):
                 added = zip(self.schema, self.statistic.add(everyone, cohort), strict=True)
-                return {name: pa.array(values, from_pandas=True) for name, values in added}
+                return {name: _array(values, FLOAT, len(values)) for name, values in added}
             return self._assemble(everyone, self.statistic.compute(cohort))
 
     def _assemble(self, everyone: Cohort, pieces: Sequence[Piece]) -> Result:
@@ -108,7 +109,7 @@ class Query:
                 repeated = _array(_repeat(columns.get(name), sizes), kind, count)
                 array = repeated if array is None else repeated.fill_null(array)
             result[name] = array
-        return result, np.arange(len(sizes)).repeat(sizes) if keys else sizes
+        return result, Segments.of_sizes(sizes).ids() if keys else sizes
 
 
 def _rows_of_key(everyone: Cohort, key: Column) -> Array:
@@ -120,8 +121,30 @@ def _repeat(value: Any, sizes: Array) -> Any:
     if isinstance(value, Text):
         return Text(value.indices.repeat(sizes), value.texts)
     if isinstance(value, np.ndarray):
-        return value.item() if len(value) == 1 and value[0] >= 0 else value.repeat(sizes)
+        return (
+            value.item()
+            if len(value) == 1 and value[0] >= 0
+            else Segments.of_sizes(sizes).spread(value)
+        )
     return value
+
+
+def _texts(column: Text) -> pa.Array:
+    known = column.indices >= 0
+    if known.all():
+        return pa.array(column.texts, TEXT).take(column.indices)
+    # Notes are rare, and taking only them is several times as fast as taking nulls.
+    rows = np.flatnonzero(known)
+    texts = pa.array(column.texts, TEXT).take(column.indices[rows])
+    _, ends, characters = texts.buffers()
+    offsets = np.frombuffer(ends, np.int64, len(rows) + 1)
+    offsets = Segments(np.concatenate([[0], rows + 1, [len(known) + 1]])).spread(offsets)
+    buffers = [
+        pa.py_buffer(np.packbits(known, bitorder="little")),
+        pa.py_buffer(offsets),
+        characters,
+    ]
+    return pa.Array.from_buffers(TEXT, len(known), buffers)
 
 
 def _array(value: Any, kind: Any, length: int) -> pa.Array:
@@ -130,13 +153,14 @@ def _array(value: Any, kind: Any, length: int) -> pa.Array:
     if value is None:
         return pa.nulls(length, kind)
     if isinstance(value, Text):
-        indices = pa.array(value.indices, mask=value.indices < 0)
-        return pa.array(value.texts, TEXT).take(indices)
+        return _texts(value)
     if isinstance(value, str):
         return pa.repeat(pa.scalar(value, kind), length)
     if not isinstance(value, np.ndarray):
-        value = np.full(length, value)
-    if pa.types.is_floating(kind):
-        return pa.array(value.astype(np.float64, copy=False), from_pandas=True)
-    missing = value < 0 if is_rows else np.isnan(value) if pa.types.is_duration(kind) else None
-    return pa.array(value.astype(np.int64, copy=False), kind, mask=missing)
+        value = np.zeros(length, np.int64) if value == 0 else np.full(length, value)
+    is_float = pa.types.is_floating(kind)
+    data = np.ascontiguousarray(value, np.float64 if is_float else np.int64)
+    known = value >= 0 if is_rows else value == value if value.dtype.kind == "f" else None
+    validity = None if known is None or known.all() else np.packbits(known, bitorder="little")
+    buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, length, buffers)

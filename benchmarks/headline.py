@@ -8,7 +8,7 @@ import polars as pl
 import survframe
 from benchmarks import data, peers
 from benchmarks.cases import CASES
-from benchmarks.measure import apart, header, ms, peak_bytes, row, seconds, times
+from benchmarks.measure import apart, best_seconds, header, ms, peak_bytes, row, seconds, times
 
 MILLION = 1_000_000
 COLUMNS = ("time", "status", "score")
@@ -74,7 +74,7 @@ def _large(rows):
     ).rechunk()
     call = partial(frame.surv.concordance, *COLUMNS, weight="S/G")
     frame[:1000].surv.concordance(*COLUMNS, weight="S/G")
-    return peak_bytes(call), seconds(call, warm=False)[0]
+    return peak_bytes(call), best_seconds(call)
 
 
 def at_scale():

@@ -3,6 +3,7 @@
 import multiprocessing
 import statistics
 import time
+import timeit
 from pathlib import Path
 
 BUDGET_SECONDS = 1.0
@@ -18,6 +19,11 @@ def seconds(call, *, warm=True):
         result = call()
         times.append(time.perf_counter() - began)
     return statistics.median(times), result
+
+
+def best_seconds(call):
+    """The best of five runs, as a virtual machine can take seconds to hand over fresh memory."""
+    return min(timeit.repeat(call, number=1, repeat=5))
 
 
 def apart(function, *arguments, limit=None, method="spawn"):

@@ -10,7 +10,7 @@ import polars as pl
 from benchmarks import data
 from benchmarks.cases import CASES
 from benchmarks.headline import answer_of, check
-from benchmarks.measure import apart, header, ms, peak_bytes, row, seconds, times
+from benchmarks.measure import apart, best_seconds, header, ms, peak_bytes, row, seconds, times
 
 SHAPES = {"one group": None, "10,000 groups": "uneven", "one huge group": "lopsided"}
 INTERFACES = ("polars", "parquet", "expression", "pandas")
@@ -84,7 +84,7 @@ def _sorting(frame):
 def _cost(name, rows):
     CASES[name](data.cohort(2000))
     call = partial(CASES[name], data.cohort(rows))
-    return peak_bytes(call), seconds(call, warm=False)[0]
+    return peak_bytes(call), best_seconds(call)
 
 
 def growth(cases):

@@ -1,8 +1,9 @@
 """The rows under analysis, as checked arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from survframe.kernels.gather import gather, invert
 from survframe.kernels.risk_sets import EVENT
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import Ranks, cross, factorize, nest, sort
-from survframe.kernels.threads import both
+from survframe.kernels.threads import both, side_by_side
 
 
 @dataclass(frozen=True)
@@ -130,11 +131,14 @@ class Cohort:
 
     def ranks(self, column: Column) -> Ranks:
         """Rank a column within strata, in the order of the timeline."""
+        return self.ranks_of([column])[0]
+
+    def ranks_of(self, columns: Sequence[Column]) -> list[Ranks]:
         strata = self.strata[0]
-        timeline, ranks = both(
-            lambda: self.timeline, lambda: sort(self[column], strata).ranks(), len(self)
-        )
-        return Ranks(timeline.arrange(ranks.rank), ranks.levels)
+        tasks: list[Callable[[], Any]] = [lambda: self.timeline]
+        tasks += [partial(_rank, self[column], strata) for column in columns]
+        timeline, *ranked = side_by_side(tasks, len(self))
+        return [Ranks(timeline.arrange(ranks.rank), ranks.levels) for ranks in ranked]
 
     def levels(self, column: Column, meanwhile: Callable[[], object] | None = None) -> Levels:
         """Sort the timeline's entries by a column, within groups.
@@ -156,3 +160,7 @@ class Cohort:
     def reported(self, scores: Array) -> Floats:
         """Scores as the user gave them, whichever way is `higher`."""
         return (flip(scores) if self.design.higher == "survival" else scores) + 0.0
+
+
+def _rank(values: Array, strata: Partition) -> Ranks:
+    return sort(values, strata).ranks()

@@ -17,7 +17,9 @@ from survframe.kernels.arrays import (
     OutInts,
     blank,
 )
-from survframe.kernels.compile import kernel, or_one, scan, span, summing_helper
+from survframe.kernels.compile import coming, kernel, or_one, scan, span, summing_helper
+from survframe.kernels.gather import gather
+from survframe.kernels.intrinsics import prefetch
 
 _ROWS_WORTH_A_KERNEL = 10_000
 
@@ -153,7 +155,9 @@ class Partition:
 
     def of(self, rows: Array) -> Indices:
         """The parts of some rows."""
-        return np.zeros(len(rows), np.int32) if self.is_whole else self.codes.take(rows)
+        if self.is_whole:
+            return np.zeros(len(rows), np.int32)
+        return gather(self.codes, rows.astype(np.int32, copy=False))
 
     def take(self, rows: Array) -> "Partition":
         return Partition(NO_INDICES if self.is_whole else self.of(rows), self.count, len(rows))
@@ -231,6 +235,8 @@ def _accumulate(
 @kernel
 def _count(codes: Indices, sizes: OutInts, examples: OutInts) -> None:
     for row in range(len(codes)):
+        prefetch(sizes, coming(codes, row))
+        prefetch(examples, coming(codes, row))
         sizes[np.uint32(codes[row])] += 1
         examples[np.uint32(codes[row])] = row
 
@@ -238,4 +244,5 @@ def _count(codes: Indices, sizes: OutInts, examples: OutInts) -> None:
 @kernel
 def _add_by_code(codes: Indices, values: Floats, sums: OutFloats) -> None:
     for row in range(len(codes)):
+        prefetch(sums, coming(codes, row))
         sums[np.uint32(codes[row])] += values[row]

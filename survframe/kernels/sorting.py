@@ -130,7 +130,12 @@ def refine(parts: Partition, *keys: Array) -> Partition:
 
 
 def nest(outer: Partition, inner: Partition) -> tuple[Partition, Segments]:
-    """Cross two partitions, and say which of the new parts each outer part holds."""
+    """Cross two partitions, and say which of the new parts each outer part holds.
+
+    No part of `inner` may be empty.
+    """
+    if outer.is_whole:
+        return inner, Segments(np.array([0, inner.count], np.int64))
     parts = cross(outer, inner)
     return parts, outer.take(parts.examples).segments
 
@@ -292,10 +297,12 @@ def _search(
 @kernel
 def _number_by_table(values: Ints, lowest: int, table: OutIndices, codes: OutIndices) -> int:
     for row in range(len(values)):
+        prefetch(table, coming(values, row) - lowest)
         table[values[row] - lowest] = 1
     count = 0
     for cell in range(len(table)):
         table[cell], count = count, count + table[cell]
     for row in range(len(values)):
+        prefetch(table, coming(values, row) - lowest)
         codes[row] = table[values[row] - lowest]
     return count

@@ -206,7 +206,8 @@ class ConcordanceDifference(_PairOptions, Statistic):
             )[0]
             reasons = [*fits[0].reasons, *fits[1].reasons, *self.bootstrap.reasons(se)]
         else:
-            (first, influence), (second, other) = (self._fit(rows, x, weight) for x in scores)
+            tasks = [partial(self._fit, rows, ranks, weight) for ranks in rows.ranks_of(scores)]
+            (first, influence), (second, other) = side_by_side(tasks, len(rows))
             influence -= other
             se = intervals.root(intervals.variance_of(rows, influence))
         return Piece(
@@ -222,8 +223,8 @@ class ConcordanceDifference(_PairOptions, Statistic):
             }
         )
 
-    def _fit(self, rows: Cohort, score: Column, weight: str) -> tuple[Counts, Floats]:
-        pairs = self.pairs(rows, rows.ranks(score), weight)
+    def _fit(self, rows: Cohort, ranks: Ranks, weight: str) -> tuple[Counts, Floats]:
+        pairs = self.pairs(rows, ranks, weight)
         return pairs.counts, self.influence(pairs, weight)
 
 

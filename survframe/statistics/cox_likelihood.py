@@ -116,11 +116,11 @@ def maximize(likelihood: Likelihood) -> Maximum:
         if not active.any():
             break
         # A leap far along a flat ridge would land where the slope rounds to 0.
-        stride = np.fmin(stride, (_LONGEST_LEAP + _reach(coef, width)) / _reach(step, width))
+        length, is_tame = _reach(step, width), _reach(coef, width) < 2 * _LONGEST_LEAP
+        stride = np.where(is_tame, np.fmin(stride, _LONGEST_LEAP / length), stride)
         trial = coef + stride[:, None] * step
         value, gradient, information = likelihood.evaluate(trial, active)
         better = active & (value >= best - 1e-11 * (np.abs(best) + events))
-        stride = np.where(better, 1.0, stride / 2)
         coef[better], best[better] = trial[better], value[better]
         inverse = invert(information, floor)
         # A term that loses all its information is running away, and its last step shows that.
@@ -128,6 +128,9 @@ def maximize(likelihood: Likelihood) -> Maximum:
         moved = better & has_rank
         covariance[moved] = inverse[moved]
         step[moved] = np.einsum("gij,gj->gi", inverse[moved], gradient[moved])
+        # Steps that do not shrink are crawling away from an outlier, or towards infinity.
+        is_crawling = _reach(step, width) > 0.9 * length
+        stride = np.where(better, np.where(is_crawling, np.maximum(3 * stride, 1), 1.0), stride / 2)
         active &= ~better | (has_rank & ((step * gradient).sum(axis=1) > 1e-15 * events))
 
     # Near a maximum the steps vanish. On the way to infinity they keep their size, and the error

@@ -101,6 +101,8 @@ class Check:
         if self.estimate is None:
             return 100 * (result["p_value"] >= 0.05).sum() / len(result)
         low, high = (pl.col(f"{self.prefix}conf_{end}") for end in ("low", "high"))
+        if self.method == "median_survival":  # A limit that is never reached is an open end.
+            high = high.fill_null(np.inf)
         return 100 * len(result.filter(low <= truth, high >= truth)) / len(result)
 
 

@@ -170,6 +170,7 @@ def test_bad_values_name_their_cause(surv, column, values, options, message):
     ("frame", "options", "error", "message"),
     [
         (FRAME.rename({"score": "Score "}), {}, ColumnError, "Did you mean 'Score '"),
+        (pl.DataFrame({"time;status;score": ["1;1;8"]}), {}, ColumnError, "wrong separator"),
         (FRAME.with_columns(time=date(2020, 1, 1)), {}, ColumnError, r"pl.col\('time'\) - "),
         (FRAME.cast({"score": pl.String}), {}, ColumnError, "`score`.* is text"),
         (FRAME.with_columns(n=1), {"by": "n"}, ColumnError, "name of a column of the result"),

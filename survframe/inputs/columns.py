@@ -48,12 +48,15 @@ class Column:
 
 def absent(argument: str, name: object, names: Iterable[Hashable]) -> ColumnError:
     """The error for a column that the frame lacks."""
+    names = list(names)
     known = {str(other).strip().casefold(): other for other in names}
     close = difflib.get_close_matches(str(name).strip().casefold(), known, 1)
     hint = f" Did you mean {known[close[0]]!r:.60}?" if close else ""
+    if len(names) == 1 and str(name) in str(names[0]):
+        hint = " Was its file read with the wrong separator?"
     return ColumnError(
         f"`{argument}` is {name!r:.60}, but the frame has no such column.{hint} "
-        f"Its columns are {listed(known.values())}."
+        f"Its columns are {listed(names)}."
     )
 
 

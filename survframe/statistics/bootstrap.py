@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from tqdm import tqdm
 
 from survframe.errors import DataError
 from survframe.inputs.cohort import Cohort
@@ -55,8 +56,6 @@ class Bootstrap:
         shape = (outputs, cohort.groups.count)
         if not self.n_boot or not len(cohort):
             return np.full(shape, np.nan)
-        from tqdm.auto import tqdm  # noqa: PLC0415 - slow to import, and seldom needed
-
         population = _Population.of(cohort, columns)
         if (draws := population.copies.sum() * self.n_boot) > MOST_DRAWS:
             raise DataError(

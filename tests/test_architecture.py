@@ -15,7 +15,7 @@ FRAME_LIBRARIES = {"polars", "pandas", "dask", "pyspark"}
 
 
 def imports(layer):
-    for path in (PACKAGE / layer).glob("*.py"):
+    for path in (PACKAGE / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)

@@ -12,9 +12,9 @@ from survframe.errors import ColumnError
 from survframe.inputs.options import several, several_or_none
 from survframe.inputs.time import Time
 from survframe.methods.base import Censoring, Higher, IntoColumn, Status, Times
-from survframe.statistics.auc import BareAuc
 from survframe.statistics.base import Statistic
-from survframe.statistics.concordance import BareConcordance
+from survframe.statistics.discrimination.auc import BareAuc
+from survframe.statistics.ranking.concordance import BareConcordance
 
 
 class ExprSurv:

@@ -12,7 +12,8 @@ from survframe.errors import ColumnError
 from survframe.inputs.columns import Column, Table, absent
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn, IntoColumns
-from survframe.statistics.query import Query, Result
+from survframe.statistics.assembly import Result
+from survframe.statistics.query import Query
 
 
 class Source(NamedTuple):

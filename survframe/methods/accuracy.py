@@ -13,10 +13,12 @@ from survframe.methods.base import (
     Status,
     Times,
 )
-from survframe.statistics.accuracy import Brier, BrierDifference, Reclassification
-from survframe.statistics.calibration import Calibration, CalibrationSummary
+from survframe.statistics.accuracy.brier import Brier, BrierDifference
+from survframe.statistics.accuracy.calibration import Calibration
+from survframe.statistics.accuracy.calibration_summary import CalibrationSummary
+from survframe.statistics.accuracy.net_benefit import NetBenefit
+from survframe.statistics.accuracy.reclassification import Reclassification
 from survframe.statistics.horizons import RiskLayout
-from survframe.statistics.net_benefit import NetBenefit
 from survframe.statistics.report import Report
 
 

@@ -15,9 +15,10 @@ from survframe.methods.base import (
     Status,
 )
 from survframe.statistics.bootstrap import Bootstrap
-from survframe.statistics.concordance import Concordance, ConcordanceDifference, Influence
-from survframe.statistics.gonen_heller import GonenHeller
-from survframe.statistics.ranks import EventRanks, TimeWeights
+from survframe.statistics.ranking.concordance import Concordance, ConcordanceDifference, Influence
+from survframe.statistics.ranking.gonen_heller import GonenHeller
+from survframe.statistics.ranking.ranks import EventRanks
+from survframe.statistics.ranking.time_weights import TimeWeights
 
 
 class ConcordanceMethods(Methods[FrameT]):

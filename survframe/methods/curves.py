@@ -12,9 +12,9 @@ from survframe.methods.base import (
     Status,
     Times,
 )
-from survframe.statistics.kaplan_meier import KaplanMeier, MedianSurvival
-from survframe.statistics.rank_test import RankTest
-from survframe.statistics.ranks import OBrienTest
+from survframe.statistics.models.kaplan_meier import KaplanMeier, MedianSurvival
+from survframe.statistics.ranking.obrien import OBrienTest
+from survframe.statistics.ranking.rank_test import RankTest
 
 
 class CurveMethods(Methods[FrameT]):

@@ -16,13 +16,13 @@ from survframe.methods.base import (
     Status,
     Times,
 )
-from survframe.statistics.auc import Auc, AucDifference
-from survframe.statistics.auc_over_time import AucCurve, IntegratedAuc
 from survframe.statistics.bootstrap import Bootstrap
+from survframe.statistics.discrimination.auc import Auc, AucDifference
+from survframe.statistics.discrimination.auc_over_time import AucCurve, IntegratedAuc
+from survframe.statistics.discrimination.incident_auc import IncidentAuc
+from survframe.statistics.discrimination.predictiveness import ExplainedVariation, Predictiveness
+from survframe.statistics.discrimination.roc import Roc
 from survframe.statistics.horizons import RiskLayout
-from survframe.statistics.incident_auc import IncidentAuc
-from survframe.statistics.predictiveness import ExplainedVariation, Predictiveness
-from survframe.statistics.roc import Roc
 
 
 class DiscriminationMethods(Methods[FrameT]):

@@ -12,9 +12,9 @@ from survframe.methods.base import (
     Status,
     Times,
 )
-from survframe.statistics.aalen import Aalen
-from survframe.statistics.cox import Cox
-from survframe.statistics.prediction import Prediction
+from survframe.statistics.models.aalen import Aalen
+from survframe.statistics.models.cox import Cox
+from survframe.statistics.models.prediction import Prediction
 
 
 class ModelMethods(Methods[FrameT]):

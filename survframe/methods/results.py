@@ -82,7 +82,7 @@ class ResultMethods(Methods[FrameT]):
         kind = Kind.of([str(name) for name in self._names()])
         if find_spec("matplotlib") is None:
             raise SurvframeError(
-                "`plot` needs matplotlib. Install the extra: pip install 'survframe[plot]'."
+                "`plot` needs matplotlib, which the extra survframe[plot] brings. Install it."
             )
         from survframe import plots  # noqa: PLC0415 - matplotlib is optional
 

@@ -12,9 +12,8 @@ from survframe.inputs.design import Design
 from survframe.inputs.options import several
 from survframe.inputs.time import Horizon
 from survframe.statistics import intervals
-from survframe.statistics.accuracy import Brier
-from survframe.statistics.auc import Auc
-from survframe.statistics.auc_estimators import risks_of_scores
+from survframe.statistics.accuracy.brier import Brier
+from survframe.statistics.accuracy.calibration_summary import CalibrationSummary
 from survframe.statistics.base import (
     FLOAT,
     INTERVAL,
@@ -25,9 +24,10 @@ from survframe.statistics.base import (
     Statistic,
     Text,
 )
-from survframe.statistics.calibration import CalibrationSummary
-from survframe.statistics.concordance import Concordance
+from survframe.statistics.discrimination.auc import Auc
+from survframe.statistics.discrimination.auc_estimators import risks_of_scores
 from survframe.statistics.horizons import RiskLayout
+from survframe.statistics.ranking.concordance import Concordance
 
 
 @dataclass(frozen=True)

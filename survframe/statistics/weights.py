@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from survframe.errors import OptionError
+from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
 from survframe.inputs.options import choice
+from survframe.inputs.time import Time
 from survframe.inputs.timeline import Timeline
-from survframe.kernels.arrays import Floats
+from survframe.kernels.arrays import Floats, Ints
 
 
 class Powers(NamedTuple):
@@ -58,3 +60,15 @@ def weight_of_events(timeline: Timeline, name: str) -> Floats:
     blocks = timeline.blocks
     weights = time_weight(timeline, name).take(blocks.entries.starts)
     return blocks.entries.spread(np.where(blocks.is_event, weights, 0.0))
+
+
+def cut_at_tau(cohort: Cohort, tau: Time | None) -> Ints:
+    """The first entry of each stratum that is past the limit of time."""
+    if tau is None:
+        return cohort.timeline.strata.ends
+    return cohort.timeline.cut(cohort.design.scale.horizon("tau", tau).through)
+
+
+def check_tau(design: Design, tau: Time | None) -> None:
+    if tau is not None:
+        design.scale.horizon("tau", tau)

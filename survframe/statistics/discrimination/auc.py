@@ -1,9 +1,10 @@
 """The cumulative/dynamic AUC at horizons, and the difference of two."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Floats
 from survframe.kernels.threads import side_by_side
 from survframe.statistics import intervals
-from survframe.statistics.auc_estimators import AucOptions, Estimate, Estimators
 from survframe.statistics.base import (
     INTERVAL,
     SUMMARY_END,
@@ -28,6 +28,7 @@ from survframe.statistics.base import (
     floats,
     note,
 )
+from survframe.statistics.discrimination.auc_estimators import AucOptions, Estimate, Estimators
 from survframe.statistics.horizons import horizons_of, time_field
 
 
@@ -41,18 +42,19 @@ class Target(NamedTuple):
 
 def batches(
     options: AucOptions, cohort: Cohort, risks: dict[Horizon, Column]
-) -> list[tuple[Cohort, list[Target]]]:
+) -> Iterator[tuple[Cohort, list[Target]]]:
     """The targets in order, in runs that use the same rows."""
     horizons = horizons_of(cohort.design, options.times)
-    runs: list[tuple[Cohort, list[Target]]] = []
-    for method in options.methods:
-        for horizon in horizons:
-            risk = risks.get(horizon)
-            rows = cohort if risk is None else cohort.having(risk)
-            if not runs or runs[-1][0] is not rows:
-                runs.append((rows, []))
-            runs[-1][1].append(Target(method, horizon, risk))
-    return runs
+    targets = [
+        Target(m, horizon, risks.get(horizon)) for m in options.methods for horizon in horizons
+    ]
+
+    def gaps(target: Target) -> list[Column]:
+        risk = target.risk
+        return [risk] if risk and cohort.columns[risk.slot].missing is not None else []
+
+    for columns, run in groupby(targets, gaps):
+        yield cohort.having(*columns), list(run)
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from survframe.kernels.risk_sets import COMPETING
 from survframe.kernels.segments import Segments
 from survframe.kernels.threads import both
 from survframe.statistics import intervals
-from survframe.statistics.censoring import Censoring
-from survframe.statistics.pairs import pull_of
+from survframe.statistics.models.censoring import Censoring
+from survframe.statistics.ranking.pairs import pull_of
 from survframe.statistics.weights import PETO
 
 

@@ -10,7 +10,6 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
 from survframe.kernels.arrays import Floats
-from survframe.statistics.auc_estimators import risks_of_scores
 from survframe.statistics.base import (
     CURVE_END,
     SUMMARY_END,
@@ -23,7 +22,8 @@ from survframe.statistics.base import (
     note,
     unless,
 )
-from survframe.statistics.conditional_risk import Scored, check_risk_model
+from survframe.statistics.discrimination.auc_estimators import risks_of_scores
+from survframe.statistics.discrimination.conditional_risk import Scored, check_risk_model
 from survframe.statistics.horizons import (
     RiskLayout,
     any_reason,

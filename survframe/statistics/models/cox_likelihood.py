@@ -11,7 +11,7 @@ from survframe.kernels import cox
 from survframe.kernels.arrays import NO_FLOATS, Floats, Mask, Matrix
 from survframe.kernels.moments import invert
 from survframe.kernels.risk_sets import ENTRY
-from survframe.statistics.pairs import pull_of
+from survframe.statistics.ranking.pairs import pull_of
 
 _MOST_STEPS = 100
 _LONGEST_LEAP = 15.0

@@ -10,9 +10,9 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
 from survframe.kernels.arrays import Floats
 from survframe.kernels.segments import Segments, pick
-from survframe.statistics.auc import Target, batches
-from survframe.statistics.auc_estimators import AucOptions, Estimators
 from survframe.statistics.base import CURVE_END, TEXT, Fields, Piece, Statistic, floats, note
+from survframe.statistics.discrimination.auc import Target, batches
+from survframe.statistics.discrimination.auc_estimators import AucOptions, Estimators
 from survframe.statistics.horizons import any_reason, check_points, horizons_of, thin, time_field
 
 

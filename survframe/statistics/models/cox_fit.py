@@ -11,7 +11,7 @@ from survframe.inputs.columns import Column
 from survframe.inputs.terms import centre, combine
 from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Mask, Matrix
 from survframe.statistics.base import Reason
-from survframe.statistics.cox_likelihood import Likelihood, maximize
+from survframe.statistics.models.cox_likelihood import Likelihood, maximize
 
 DRIFT = "late entrants' hazards are over 1e10 times those before: centre the covariates by time"
 

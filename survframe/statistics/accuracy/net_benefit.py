@@ -11,10 +11,10 @@ from survframe.inputs.design import Design
 from survframe.inputs.options import number
 from survframe.inputs.time import Horizon
 from survframe.kernels.segments import Segments
+from survframe.statistics.accuracy.calibration import not_followed
+from survframe.statistics.accuracy.predicted import OfPredictions, as_precise_as
 from survframe.statistics.base import CURVE_END, Fields, Piece, floats, note, unless
-from survframe.statistics.calibration import not_followed
-from survframe.statistics.neighbours import Windows
-from survframe.statistics.predicted import OfPredictions, as_precise_as
+from survframe.statistics.discrimination.neighbours import Windows
 
 
 @dataclass(frozen=True)

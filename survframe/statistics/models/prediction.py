@@ -14,10 +14,10 @@ from survframe.inputs.terms import Terms, combine
 from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Floats, Ints, Matrix
 from survframe.kernels.segments import Partition
-from survframe.statistics.aalen import AalenFit
 from survframe.statistics.base import Addition, Fields, floats
-from survframe.statistics.cox import TIES
-from survframe.statistics.cox_fit import CoxFit, risk_from
+from survframe.statistics.models.aalen import AalenFit
+from survframe.statistics.models.cox import TIES
+from survframe.statistics.models.cox_fit import CoxFit, risk_from
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
-"""Each event's rank in its risk set, the weights of time, and O'Brien's test."""
+"""Each event's rank in its risk set."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
@@ -13,14 +12,10 @@ from survframe.inputs.levels import Levels
 from survframe.inputs.time import Time
 from survframe.inputs.timeline import Timeline
 from survframe.kernels.arrays import Floats
-from survframe.kernels.logit_ranks import logit_moments
-from survframe.kernels.risk_sets import EVENT
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import Ranks, refine, sort
 from survframe.statistics.base import (
-    COUNT,
     CURVE_END,
-    SUMMARY_END,
     TEXT,
     Fields,
     Piece,
@@ -28,11 +23,14 @@ from survframe.statistics.base import (
     floats,
     no_events,
     note,
-    unless,
 )
-from survframe.statistics.concordance import check_tau, cut_at_tau
-from survframe.statistics.pairs import later_wins
-from survframe.statistics.weights import PETO, check_weights, time_weight, weight_of_events
+from survframe.statistics.ranking.pairs import later_wins
+from survframe.statistics.weights import (
+    check_tau,
+    check_weights,
+    cut_at_tau,
+    weight_of_events,
+)
 
 
 def scaled_ranks(timeline: Timeline, ranks: Ranks) -> Floats:
@@ -96,64 +94,3 @@ class EventRanks(Statistic):
             columns = {"score": score.label, "weight": weight, **cohort.counts, "note": reason}
             pieces.append(Piece(columns, listing, {name: points[name][order] for name in points}))
         return pieces
-
-
-@dataclass(frozen=True)
-class TimeWeights(Statistic):
-    weights: tuple[str, ...]
-
-    def fields(self, design: Design) -> Fields:
-        check_weights(self.weights, design)
-        values = floats("survival", "censoring", "time_weight", "share")
-        labels: Fields = {"weight": TEXT, "time": design.scale.type, "n_risk": COUNT}
-        return labels | values | CURVE_END
-
-    def compute(self, cohort: Cohort) -> Sequence[Piece]:
-        timeline = cohort.timeline
-        events = timeline.event_starts()
-        listing = timeline.groups.among(events)
-        curves = {
-            "time": timeline.time[events],
-            "n_risk": timeline.at_risk()[events],
-            "survival": timeline.survival_before()[events],
-            "censoring": 1 / timeline.factor(*PETO)[events],
-        }
-        columns, pieces = {**cohort.counts, "note": note(*no_events(cohort))}, []
-        for weight in self.weights:
-            weights = time_weight(timeline, weight)[events]
-            share = weights / listing.broadcast(listing.sum(weights))
-            points = curves | {"time_weight": weights, "share": share}
-            pieces.append(Piece({"weight": weight, **columns}, listing, points))
-        return pieces
-
-
-@dataclass(frozen=True)
-class OBrienTest(Statistic):
-    def fields(self, design: Design) -> Fields:
-        return {"score": TEXT} | floats("statistic", "p_value") | SUMMARY_END
-
-    def compute(self, cohort: Cohort) -> Sequence[Piece]:
-        return [_obrien(cohort.having(score), score) for score in cohort.design["score"]]
-
-
-def _obrien(cohort: Cohort, score: Column) -> Piece:
-    ranks, timeline = cohort.ranks(score), cohort.timeline
-    blocks, (means, variances) = timeline.blocks, np.zeros((2, len(timeline)))
-    rows = (timeline.marks, timeline.status, ranks.rank, ranks.levels, timeline.weight)
-    logit_moments(timeline.strata.offsets, *rows, means, variances)
-    logits = np.where(timeline.status == EVENT, special.logit(scaled_ranks(timeline, ranks)), 0.0)
-    groups = blocks.strata.merge(timeline.nesting)
-    observed = timeline.groups.dot(logits, timeline.weight)
-    expected = groups.dot(means[blocks.entries.starts], blocks.mass)
-    variance = groups.dot(variances[blocks.entries.starts], blocks.mass)
-    reasons = [*no_events(cohort), (variance <= 0, "the score does not vary in any risk set")]
-    statistic = unless(reasons, (observed - expected) ** 2 / variance)
-    return Piece(
-        {
-            "score": score.label,
-            "statistic": statistic,
-            "p_value": special.chdtrc(1, statistic),
-            **cohort.counts,
-            "note": note(*reasons),
-        }
-    )

@@ -24,7 +24,7 @@ from survframe.statistics.base import (
     note,
     unless,
 )
-from survframe.statistics.cox_fit import CoxFit
+from survframe.statistics.models.cox_fit import CoxFit
 
 
 @dataclass(frozen=True)

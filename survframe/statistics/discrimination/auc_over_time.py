@@ -15,8 +15,6 @@ from survframe.inputs.time import Horizon, Time
 from survframe.kernels.arrays import Floats, Ints
 from survframe.kernels.segments import Segments
 from survframe.statistics import intervals
-from survframe.statistics.auc_curves import dynamic_curve, static_curve
-from survframe.statistics.auc_estimators import AucOptions, Estimate, Estimators
 from survframe.statistics.base import (
     INTERVAL,
     SUMMARY_END,
@@ -29,8 +27,10 @@ from survframe.statistics.base import (
     note,
     unless,
 )
+from survframe.statistics.discrimination.auc_curves import dynamic_curve, static_curve
+from survframe.statistics.discrimination.auc_estimators import AucOptions, Estimate, Estimators
+from survframe.statistics.discrimination.masses import Ipcw, exact_ends
 from survframe.statistics.horizons import horizons_of, undefined_at
-from survframe.statistics.masses import Ipcw, exact_ends
 
 
 class Curve(NamedTuple):

@@ -12,7 +12,7 @@ from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
 from survframe.inputs.options import choice, refuse
 from survframe.inputs.time import Time
-from survframe.kernels.arrays import Floats, Ints
+from survframe.kernels.arrays import Floats
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.threads import side_by_side
 from survframe.statistics import intervals
@@ -30,21 +30,9 @@ from survframe.statistics.base import (
     note,
 )
 from survframe.statistics.bootstrap import Bootstrap
-from survframe.statistics.conditional_pairs import conditional_counts
-from survframe.statistics.pairs import Counts, Pairs, count_ties, pull_of
-from survframe.statistics.weights import TIME_WEIGHTS, UNO, check_weights
-
-
-def cut_at_tau(cohort: Cohort, tau: Time | None) -> Ints:
-    """The first entry of each stratum that is past the limit of time."""
-    if tau is None:
-        return cohort.timeline.strata.ends
-    return cohort.timeline.cut(cohort.design.scale.horizon("tau", tau).through)
-
-
-def check_tau(design: Design, tau: Time | None) -> None:
-    if tau is not None:
-        design.scale.horizon("tau", tau)
+from survframe.statistics.ranking.conditional_pairs import conditional_counts
+from survframe.statistics.ranking.pairs import Counts, Pairs, count_ties, pull_of
+from survframe.statistics.weights import TIME_WEIGHTS, UNO, check_tau, check_weights, cut_at_tau
 
 
 @dataclass(frozen=True)

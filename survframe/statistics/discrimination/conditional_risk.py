@@ -11,10 +11,10 @@ from survframe.inputs.design import Design
 from survframe.inputs.levels import Levels
 from survframe.inputs.options import choice, number, refuse
 from survframe.kernels.arrays import Floats, Ints
-from survframe.statistics.aalen import AalenFit
 from survframe.statistics.base import Reason
-from survframe.statistics.cox_fit import CoxFit, risk_from
-from survframe.statistics.neighbours import Smoother
+from survframe.statistics.discrimination.neighbours import Smoother
+from survframe.statistics.models.aalen import AalenFit
+from survframe.statistics.models.cox_fit import CoxFit, risk_from
 
 
 def check_risk_model(

@@ -30,8 +30,13 @@ from survframe.statistics.base import (
     no_events,
     note,
 )
-from survframe.statistics.concordance import check_tau, cut_at_tau
-from survframe.statistics.weights import TIME_WEIGHTS, check_weights, time_weight
+from survframe.statistics.weights import (
+    TIME_WEIGHTS,
+    check_tau,
+    check_weights,
+    cut_at_tau,
+    time_weight,
+)
 
 MOST_ARMS = 2_000
 MOST_CELLS = 200_000_000

@@ -7,8 +7,8 @@ from survframe.kernels.arrays import Floats, Ints, blank
 from survframe.kernels.segments import Segments, pick
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.threads import both
-from survframe.statistics.masses import Ipcw, IpcwArea, exact_ends
-from survframe.statistics.pairs import earlier_mass, earlier_wins, later_wins, pull_of
+from survframe.statistics.discrimination.masses import Ipcw, IpcwArea, exact_ends
+from survframe.statistics.ranking.pairs import earlier_mass, earlier_wins, later_wins, pull_of
 from survframe.statistics.weights import PETO
 
 

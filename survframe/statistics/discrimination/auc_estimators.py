@@ -15,12 +15,12 @@ from survframe.inputs.time import Horizon, Time
 from survframe.kernels.arrays import Floats, Ints
 from survframe.kernels.sorting import Ranks
 from survframe.statistics import intervals
-from survframe.statistics.auc_curves import recursive_curve
 from survframe.statistics.base import Reason, unless
 from survframe.statistics.bootstrap import Bootstrap
-from survframe.statistics.conditional_risk import Scored, check_risk_model
+from survframe.statistics.discrimination.auc_curves import recursive_curve
+from survframe.statistics.discrimination.conditional_risk import Scored, check_risk_model
+from survframe.statistics.discrimination.masses import Area, Ipcw, IpcwArea, exact_ends
 from survframe.statistics.horizons import RiskLayout, undefined_at
-from survframe.statistics.masses import Area, Ipcw, IpcwArea, exact_ends
 
 METHODS = ("ipcw", "vl1", "vl2", "cd1", "cd2", "hlp", "hlp_km")
 _FROM_RISK = {"vl1", "vl2", "cd2"}

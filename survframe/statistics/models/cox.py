@@ -24,7 +24,7 @@ from survframe.statistics.base import (
     note,
     unless,
 )
-from survframe.statistics.cox_fit import DRIFT, CoxFit
+from survframe.statistics.models.cox_fit import DRIFT, CoxFit
 from survframe.statistics.weights import check_weights, weight_of_events
 
 TIES = ("efron", "breslow")

@@ -15,8 +15,8 @@ from survframe.inputs.columns import Column
 from survframe.kernels.arrays import Floats, Ints
 from survframe.kernels.threads import both
 from survframe.statistics.base import Reason, unless
-from survframe.statistics.censoring import Censoring
-from survframe.statistics.pairs import Counts, count_ties, earlier_wins, later_wins, pull_of
+from survframe.statistics.models.censoring import Censoring
+from survframe.statistics.ranking.pairs import Counts, count_ties, earlier_wins, later_wins, pull_of
 
 _LARGEST_HAZARD = 40.0
 

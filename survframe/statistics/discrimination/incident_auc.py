@@ -18,7 +18,6 @@ from survframe.kernels.risk_sets import EVENT, SWAMPED, TIME_TOLERANCE
 from survframe.kernels.segments import Segments, pick
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.threads import both
-from survframe.statistics.auc_estimators import check_controls_after
 from survframe.statistics.base import (
     FLOAT,
     SUMMARY_END,
@@ -31,9 +30,10 @@ from survframe.statistics.base import (
     note,
     unless,
 )
-from survframe.statistics.cox_fit import DRIFT, CoxFit
-from survframe.statistics.masses import exact_ends
-from survframe.statistics.pairs import later_wins
+from survframe.statistics.discrimination.auc_estimators import check_controls_after
+from survframe.statistics.discrimination.masses import exact_ends
+from survframe.statistics.models.cox_fit import DRIFT, CoxFit
+from survframe.statistics.ranking.pairs import later_wins
 
 
 @dataclass(frozen=True)

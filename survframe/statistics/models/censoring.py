@@ -10,7 +10,7 @@ from survframe.inputs.columns import Column
 from survframe.kernels.arrays import Floats, Mask
 from survframe.kernels.risk_sets import CENSORED, EVENT, NEW_TIME
 from survframe.kernels.segments import Segments
-from survframe.statistics.cox_fit import CoxFit
+from survframe.statistics.models.cox_fit import CoxFit
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Who has the event by a horizon: the AUC and its curves."""

@@ -1,0 +1,1 @@
+"""Who has the event first: concordance, ranks and rank tests."""

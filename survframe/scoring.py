@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from survframe.accessors.arrow import ArrowSurv
+from survframe.accessors.polars import PolarsSurv
 from survframe.errors import ColumnError, OptionError
+from survframe.inputs.columns import absent
 from survframe.inputs.options import choice, refuse, several
+from survframe.methods import Surv
 
 _METHODS = {
     "concordance": "concordance",
@@ -22,6 +26,7 @@ _METHODS = {
     "brier": "brier",
     "ipa": "brier",
 }
+_COLUMN_OPTIONS = ("strata", "cluster", "start", "case_weight", "frequency")
 _PREDICTION = "the estimator's prediction"
 
 
@@ -54,8 +59,8 @@ def scorer(metric: str = "concordance", **options: Any) -> "Scorer":
     """
     choice("metric", metric, _METHODS)
     method = _METHODS[metric]
-    known = inspect.signature(getattr(ArrowSurv, method)).parameters.keys() - {"self", "score"}
-    unknown = dict.fromkeys(options.keys() - (known - {"by", "risk"}), True)
+    known = inspect.signature(getattr(ArrowSurv, method)).parameters.keys()
+    unknown = dict.fromkeys(options.keys() - (known - {"self", "score", "by", "risk"}), True)
     refuse(f"in a scorer of {metric!r}", **unknown)
     if metric in ("harrell", "uno"):
         refuse(
@@ -70,7 +75,10 @@ def scorer(metric: str = "concordance", **options: Any) -> "Scorer":
         if name in options:
             options[name], *others = several(name, options[name])
             refuse("with several values, as a scorer gives one number", **{name: bool(others)})
-    return Scorer(metric, options)
+    made = Scorer(metric, options)
+    untyped = dict.fromkeys(["time", "status", _PREDICTION, *made.named_columns()], pl.Null)
+    made.evaluate(PolarsSurv(pl.LazyFrame(schema=untyped)), "time", "status")  # Checks the rest.
+    return made
 
 
 @dataclass(frozen=True)
@@ -79,22 +87,43 @@ class Scorer:
     options: dict[str, Any]
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:  # noqa: N803
-        method = _METHODS[self.metric]
-        outcomes, names = _outcomes(y)
-        options = names | self.options
-        table = outcomes.append_column(_PREDICTION, pa.array(self._predict(estimator, X, len(y))))
-        columns = options.pop("time"), options.pop("status"), _PREDICTION
-        (row,) = getattr(ArrowSurv(table), method)(*columns, **options).to_pylist()
-        value = row["ipa" if self.metric == "ipa" else method]
+        names = _names_of(y)
+        time, status = self._outcome_names(y, names)
+        used = [name for name in names if name in (time, status, *self.named_columns())]
+        columns = {name: _to_arrow(y[name]) for name in used}
+        for argument, name in (("time", time), ("status", status)):
+            if name not in columns:
+                raise absent(argument, name, names)
+        predictions = self._predict(estimator, X, len(y))
+        table = pa.table(columns | {_PREDICTION: predictions})
+        (row,) = self.evaluate(ArrowSurv(table), time, status).to_pylist()
+        value = row["ipa" if self.metric == "ipa" else _METHODS[self.metric]]
         if value is None:
             warnings.warn(f"The {self.metric} of a fold is undefined: {row['note']}.", stacklevel=2)
             return math.nan
         return float(-value if self.metric == "brier" else value)
 
+    def named_columns(self) -> list[str]:
+        given = (self.options.get(option) for option in _COLUMN_OPTIONS)
+        return [name for one in given if one for name in several("columns", one)]
+
+    def evaluate(self, accessor: Surv[Any], time: str, status: str) -> Any:
+        options = {name: self.options[name] for name in self.options.keys() - {"time", "status"}}
+        return getattr(accessor, _METHODS[self.metric])(time, status, _PREDICTION, **options)
+
+    def _outcome_names(self, y: Any, names: list[str]) -> tuple[str, str]:
+        time, status = "time", "event" if "event" in names and "status" not in names else "status"
+        if isinstance(y, np.ndarray) and len(names) == 2 and y[names[0]].dtype == bool:
+            status, time = names  # scikit-survival's order.
+        return self.options.get("time", time), self.options.get("status", status)
+
     def _predict(self, estimator: Any, features: Any, rows: int) -> Any:
         if _METHODS[self.metric] == "brier" and hasattr(estimator, "predict_survival_function"):
             curves = estimator.predict_survival_function(features)
-            return 1 - np.array([float(curve(self.options["times"])) for curve in curves])
+            try:
+                return 1 - np.array([float(curve(self.options["times"])) for curve in curves])
+            except ValueError:  # The model knows no risk past the last time that it was fitted to.
+                return np.full(rows, np.nan)
         predictions = np.asarray(estimator.predict(features))
         if predictions.size != rows:
             raise ColumnError(
@@ -104,19 +133,18 @@ class Scorer:
         return predictions.ravel()
 
 
-def _outcomes(y: Any) -> tuple[pa.Table, dict[str, Any]]:
-    """`y` as a table, and which of its columns are taken for the time and the status."""
+def _to_arrow(column: Any) -> Any:
+    return (
+        column.to_arrow() if isinstance(column, pl.Series) else pa.array(column, from_pandas=True)
+    )
+
+
+def _names_of(y: Any) -> list[str]:
     if isinstance(y, np.ndarray) and y.dtype.names:
-        table = pa.table({name: y[name] for name in y.dtype.names})
-    elif hasattr(y, "columns"):
-        table = pa.table(y)
-    else:
+        return list(y.dtype.names)
+    if not hasattr(y, "columns"):
         raise ColumnError(
             f"`y` is a plain {type(y).__name__}. Give a frame with the time and the status, or "
             "scikit-survival's structured array."
         )
-    flags = [field.name for field in table.schema if pa.types.is_boolean(field.type)]
-    others = [name for name in table.column_names if name not in (*flags, "__index_level_0__")]
-    if len(flags) == len(others) == 1:
-        return table, {"time": others[0], "status": flags[0]}
-    return table, {"time": "time", "status": "status"}
+    return list(y.column_names if isinstance(y, pa.Table) else y.columns)

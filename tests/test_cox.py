@@ -249,3 +249,18 @@ def test_predictions_come_from_each_groups_own_fit(surv, times):
 def test_no_risk_past_the_end_of_follow_up(surv):
     frame = sample().with_columns(status=pl.col("status") * (pl.col("time") < 20))
     assert predict(surv(frame), times=1_000)["fitted"].null_count() == len(frame)
+
+
+def test_a_term_that_an_infinite_one_leaves_flat_is_null():
+    times, kinds = [5, 5, 6, 6] + [7] * 6, list("ccbbcccaaa")
+    frame = pl.DataFrame({"time": times, "status": [1, 1] + [0] * 8, "kind": kinds})
+    assert frame.surv.cox("time", "status", "kind")["coef"].to_list() == [None, None]
+
+
+def test_the_scale_of_weights_leaves_a_time_weighted_error_with_entries():
+    options = {"start": pl.col("time") // 2, "cluster": False, "weight": "n"}
+    light, heavy = (
+        sample().surv.cox("time", "status", "score", case_weight=pl.lit(weight), **options)
+        for weight in (1.0, 1e12)
+    )
+    assert_same(light.select("coef", "se"), heavy.select("coef", "se"), 1e-7)

@@ -37,8 +37,8 @@ class Dask:
         assert list(result.dtypes.astype(str)) == list(frame.dtypes.astype(str))
         return pl.from_pandas(result)
 
-    def negated(self, name):
-        return lambda frame: -frame[name]
+    def negated(self, frame, name):
+        return -frame[name]
 
     def failing(self, frame):
         spread = self.spread(frame)
@@ -58,7 +58,7 @@ class Spark:
     def collect(self, frame):
         return pl.from_arrow(frame.toArrow())
 
-    def negated(self, name):
+    def negated(self, frame, name):
         return -functions.col(name)
 
     def failing(self, frame):
@@ -160,8 +160,9 @@ def test_durations_text_statuses_and_expressions(engine):
         time=pl.duration(days="time"), status=pl.col("status").replace_strict({0: "on", 1: "Off"})
     )
     options = {"times": timedelta(days=30), "event": "off", "by": "site"}
-    result = survframe.surv(engine.spread(frame)).auc(
-        "time", "status", engine.negated("score"), higher="survival", **options
+    spread = engine.spread(frame)
+    result = survframe.surv(spread).auc(
+        "time", "status", engine.negated(spread, "score"), higher="survival", **options
     )
     expected = frame.surv.auc("time", "status", "score", **options)
     assert_same(engine.collect(result).drop("score"), expected.drop("score"))
@@ -174,6 +175,14 @@ def test_statuses_are_checked_across_workers(engine):
     )
     with pytest.raises(Exception, match="nothing says what"):
         engine.collect(result)
+
+
+def test_dask_takes_its_index_and_refuses_expressions_of_one_partition(dask):
+    spread = dd.from_pandas(FRAME.to_pandas().set_index("arm"), npartitions=3)
+    result = dask.collect(call(spread.surv, "median_survival", by="arm"))
+    assert_same(result, call(FRAME.surv, "median_survival", by="arm"))
+    with pytest.raises(survframe.ColumnError, match="Dask Series"):
+        spread.surv.concordance("time", "status", lambda rows: rows["score"].rank())
 
 
 def test_bad_names_raise_at_the_call(accessor):

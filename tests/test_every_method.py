@@ -137,3 +137,12 @@ def test_a_group_without_points_keeps_a_row(method):
     north = call(frame.surv, method, by="site").filter(site="north")
     assert set(north["note"]) == {"no usable rows"}
     assert set(north["n_missing"]) == {FRAME.filter(site="north").height}
+
+
+@pytest.mark.parametrize("method", RESULTS)
+def test_a_key_may_have_any_name_that_the_result_lacks(method):
+    expected = call(FRAME.surv, method, by="site")
+    names = {"n", "n_events", "weight", "method", "times", "auc", "p_value", "concordant", "ici"}
+    for name in names - set(expected.columns):
+        result = call(FRAME.rename({"site": name}).surv, method, by=name)
+        assert result.equals(expected.rename({"site": name}))

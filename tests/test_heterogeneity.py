@@ -60,7 +60,8 @@ def test_agrees_with_metafor(surv):
 def test_groups_without_a_usable_error_are_left_out_and_counted(surv):
     full = surv(brier_result([0.1, None, 0.5, 0.2, 0.3], [0.1, None, 0.1, 0, None])).heterogeneity()
     usable = surv(brier_result([0.1, 0.5], [0.1, 0.1])).heterogeneity()
-    assert_same(full, usable.with_columns(n_left_out=3))
+    assert_same(full.drop("note"), usable.drop("note").with_columns(n_left_out=3))
+    assert "an error of 0" in full["note"].item()
 
 
 @pytest.mark.parametrize(("errors", "estimate"), [([0.1, 0], 0.25), ([0, 0], None)])

@@ -63,6 +63,7 @@ def test_statuses_as_users_code_them(surv, frame, options):
     ("values", "options", "message"),
     [
         ([1, 2] * 4, {}, r"holds 1, 2\. .* needs `event=`"),
+        ([1, 2] * 4, {"event": True}, "which of these values"),
         (["dead", "alive"] * 4, {}, "'alive', 'dead'"),
         ([0, 1, 2, 0] * 2, {"event": 1}, "nothing says what .*2"),
         (["dead", "alive"] * 4, {"event": "died"}, "'alive', 'dead'"),
@@ -155,6 +156,7 @@ def test_durations(surv, unit):
         ("time", [None] + [1] * 7, {}, "`time`.* missing in 1 rows"),
         ("w", [-1] * 8, {"case_weight": "w"}, "not negative"),
         ("w", [float("inf")] * 8, {"case_weight": "w"}, "finite"),
+        ("w", [2**53] * 8, {"frequency": "w"}, "adds up to more"),
         ("w", [0.5] * 8, {"frequency": "w"}, "use `case_weight`"),
         ("entry", [2] * 8, {"start": "entry", "cluster": False}, "not before .* in 3 rows"),
         ("entry", [1 - 1e-13] * 8, {"start": "entry", "cluster": False}, "within rounding"),
@@ -311,3 +313,70 @@ def test_an_added_column_replaces_another_only_by_name(surv):
 def test_other_objects_are_refused():
     with pytest.raises(survframe.SurvframeError, match="is a dict"):
         survframe.surv({"time": [1]})
+
+
+def test_large_decimals_are_exact():
+    ids = (pl.int_range(8) // 2 + 10**18).cast(pl.Decimal(38, 0))
+    frame = FRAME.with_columns((pl.col("time", "score") + 2**60).cast(pl.Decimal(38, 0)), id=ids)
+    expected = FRAME.surv.concordance(*COLUMNS, cluster=pl.int_range(8) // 2)
+    assert_same(frame.surv.concordance(*COLUMNS, cluster="id"), expected)
+    assert frame.surv.median_survival("time", "status", by="id")["n"].to_list() == [2] * 4
+
+
+@pytest.mark.parametrize("narrow", ["entry", "time"])
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float16])
+def test_floats_of_two_widths_meet_at_the_same_time(narrow, dtype):
+    frame = pl.DataFrame({"entry": [0.0, 0.1], "time": [0.1, 0.5]}).cast({narrow: dtype})
+    assert frame.surv.kaplan_meier("time", None, start="entry", times=0.1)["survival"].item() == 0
+
+
+def test_results_can_be_finer_than_a_column_of_seconds():
+    frame = pd.DataFrame({"time": np.array([1, 2], "m8[s]")})
+    assert frame.surv.median_survival("time", None)["median"].item() == timedelta(seconds=1.5)
+    times = [timedelta(seconds=1.2), timedelta(seconds=1.7), np.timedelta64(146_000, "D")]
+    assert list(frame.surv.kaplan_meier("time", None, times=times)["survival"]) == [0.5, 0.5, 0]
+    with pytest.raises(OptionError, match="timedelta"):
+        frame.surv.kaplan_meier("time", None, times=np.timedelta64(3, "M"))
+
+
+def test_thresholds_of_huge_scores_are_the_scores():
+    frame = pl.DataFrame({"status": [0, 1], "score": pl.Series([1, 2**63], dtype=pl.UInt64)})
+    assert frame.surv.roc(None, "status", "score")["threshold"].to_list() == [np.inf, 2**63, 1]
+
+
+def test_expressions_get_names_that_tell_them_apart():
+    score = pl.col("score")
+    result = FRAME.surv.concordance("time", "status", [1 - score, score * 2, -score])
+    assert result["score"].to_list() == ["score", "score_2", "score_3"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "score", "message"),
+    [
+        ("polars", FRAME["score"], "is a Series, but must name"),
+        ("polars", pl.col("score").head(3), "cannot be evaluated"),
+        ("pandas", np.arange(8), "is a ndarray, but must name"),
+        ("pandas", pl.col("score"), "use pd.col"),
+        ("pandas", lambda frame: frame.absent, "cannot be evaluated"),
+    ],
+)
+def test_what_is_no_column_is_named(kind, score, message):
+    with pytest.raises(ColumnError, match=message):
+        (FRAME if kind == "polars" else FRAME.to_pandas()).surv.concordance("time", "status", score)
+
+
+def test_numpy_values_serve_as_options():
+    options = {"cluster": np.False_, "n_boot": np.int64(0), "by": np.array(["key"])}
+    assert estimate(FRAME.with_columns(key=1).surv, tau=np.float32(9), **options) == RIGHT
+
+
+def test_pandas_intervals_sparse_columns_and_views():
+    frame = FRAME.to_pandas().assign(
+        band=pd.cut([1, 9] * 4, [0, 5, 10]),
+        view=pd.arrays.ArrowExtensionArray(pa.array(["b", "a"] * 4, pa.string_view())),
+    )
+    assert list(frame.surv.cox("time", "status", "band")["term"]) == ["band_(5, 10]"]
+    frame = frame.astype({"band": "interval", "score": "Sparse[int]"})
+    result = frame.surv.concordance(*COLUMNS, by=["view", "band"])
+    assert result["view"].tolist() == ["a", "b"]
+    assert result["band"].tolist() == [pd.Interval(5, 10), pd.Interval(0, 5)]

@@ -273,7 +273,7 @@ def test_keys_of_other_types_are_readable():
     frame["month"] = pd.Period("2024-01")
     frame.loc[frame["sex"] == 2, "month"] = pd.Period("2024-02")
     ax = call(frame, "concordance", by=["month", "band"]).surv.plot()
-    assert words(ax.get_yticklabels())[0] == "month = 2024-01, band = (0, 60]"
+    assert words(ax.get_yticklabels())[0] == "month = 2024-01, (0, 60]"
     dated = lung().with_columns(day=date(2024, 1, 1), span=timedelta(hours=5))
     assert "day = 2024-01-01" in rendered(call(dated, "concordance", by="day").surv.plot())
     assert "span = 5 hours" in rendered(call(dated, "concordance", by="span").surv.plot())

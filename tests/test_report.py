@@ -78,3 +78,9 @@ def test_every_null_estimate_has_a_note():
 
 def test_identities(surv):
     slow.assert_identities(surv, "report", "score", times=[4, 10], risk="risk")
+
+
+def test_unos_c_says_when_follow_up_is_shorter_than_its_horizon():
+    frame = pl.DataFrame({"time": [1, 2, 3, 4], "status": [1, 1, 1, 0], "score": [2, 3, 1, 0]})
+    notes = frame.surv.report("time", "status", "score", times=[4, 9]).filter(metric="uno")["note"]
+    assert notes.to_list() == [None, "nobody was followed this long, so this is C over less time"]

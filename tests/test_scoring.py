@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import numpy as np
@@ -79,6 +80,8 @@ def test_a_fold_without_a_result_warns_and_is_nan():
         ("accuracy", {}, "`metric`"),
         ("auc", {}, "needs `times`"),
         ("auc", {"times": [1, 2]}, "one number"),
+        ("concordance", {"weight": "zz"}, "`weight`"),
+        ("integrated_auc", {}, "`tau`"),
         ("uno", {"weight": "n"}, "`weight` cannot"),
         ("concordance", {"by": "site"}, "`by` cannot"),
     ],
@@ -86,6 +89,24 @@ def test_a_fold_without_a_result_warns_and_is_nan():
 def test_bad_options_raise_before_any_fit(metric, options, message):
     with pytest.raises(survframe.OptionError, match=message):
         survframe.scorer(metric, **options)
+
+
+def test_a_frame_is_read_by_name_and_never_by_guess():
+    y = OUTCOMES.to_pandas().rename(columns={"status": "event"}).assign(other=[1, "a"] * 150)
+    assert survframe.scorer()(Scaled(), X, y) == survframe.scorer()(
+        Scaled(), X, OUTCOMES.to_arrow()
+    )
+    with pytest.raises(survframe.ColumnError, match="`status`"):
+        survframe.scorer()(Scaled(), X, y[["time"]].assign(censored=y["event"] == 0))
+
+
+def test_a_horizon_past_the_models_curves_warns_and_is_nan():
+    class Short(Scaled):
+        def predict_survival_function(self, features):
+            return [lambda time: math.sqrt(0.1 - time)] * len(features)
+
+    with pytest.warns(UserWarning, match="no usable rows"):
+        assert np.isnan(survframe.scorer("brier", times=1)(Short(), X, STRUCTURED))
 
 
 def test_a_plain_array_is_refused():

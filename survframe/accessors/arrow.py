@@ -43,11 +43,11 @@ def run(query: Query, sources: Table, table: pa.Table) -> pa.Table:
         return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **result})
     for name, kind in query.schema.items():
         if isinstance(kind, Column):
-            result[name] = _take(sources[kind.slot], result[name])
+            result[name] = take(sources[kind.slot], result[name])
     return pa.table(result)
 
 
-def _take(data: pa.ChunkedArray, rows: pa.Array) -> pa.ChunkedArray:
+def take(data: pa.ChunkedArray, rows: pa.Array) -> pa.ChunkedArray:
     if pa.types.is_string_view(data.type):  # pyarrow cannot take from views.
         return data.cast(pa.large_string()).take(rows).cast(data.type)
     return data.take(rows)

@@ -10,6 +10,8 @@ import pyarrow as pa
 from dask.dataframe.utils import has_known_categories
 
 from survframe.accessors import pandas as local
+from survframe.accessors.carried import carried, slots_among
+from survframe.errors import ColumnError
 from survframe.inputs.columns import Column, is_text
 from survframe.inputs.reader import COPIES
 from survframe.methods import Surv
@@ -17,7 +19,6 @@ from survframe.methods.base import Found, IntoColumn
 from survframe.statistics.query import Query
 
 _PARTITIONS_MERGED_AT_ONCE = 8
-_CARRIED = "_survframe_"
 
 
 class DaskSurv(Surv[Any]):
@@ -28,25 +29,27 @@ class DaskSurv(Surv[Any]):
         frame = self._frame
         if isinstance(column, dd.Series):
             name, series = column.name or argument, column
+        elif local.is_expression(column):
+            raise ColumnError(
+                f"`{argument}` is a pandas expression, which would see one partition at a time. "
+                "Give a Dask Series, such as -df['score']."
+            )
         else:
-            name, example = local.evaluate(frame._meta_nonempty, argument, column)
-            if not local.is_expression(column) and column in frame.columns:
-                series = frame[column]
-            else:
-                series = frame.map_partitions(_evaluate, [column], meta=example.iloc[:0])
+            name = local.evaluate(frame._meta, argument, column)[0]
+            series = frame[column] if column in frame.columns else frame.index.to_series()
         example = _plain(series)._meta_nonempty
         return [Found(name, local.export(example, f"`{argument}`").data.type, series)]
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> Any:
         design = query.design
-        slots = {_CARRIED + slot: _plain(series) for slot, series in sources.items()}
+        slots = {carried(slot): _plain(series) for slot, series in sources.items()}
         for key in design["by"]:
-            slots[_CARRIED + key.slot] = _one_null(slots[_CARRIED + key.slot], key)
+            slots[carried(key.slot)] = _one_null(slots[carried(key.slot)], key)
         rows = self._frame.assign(**slots)
         rows = rows if query.adds_columns else rows[list(slots)]
 
         if query.spreads:
-            rows = rows.shuffle([_CARRIED + key.slot for key in design["by"]])
+            rows = rows.shuffle([carried(key.slot) for key in design["by"]])
         elif query.takes_counts:
             rows = _count_identical(rows)
         else:
@@ -56,7 +59,7 @@ class DaskSurv(Surv[Any]):
 
         statuses = None
         if query.spreads and design.coding.named:
-            statuses = slots[_CARRIED + "status"].drop_duplicates().repartition(npartitions=1)
+            statuses = slots[carried("status")].drop_duplicates().repartition(npartitions=1)
         if not query.adds_columns:
             result = result.repartition(npartitions=1)
         result = result.map_partitions(_finish, statuses, query, meta=meta)
@@ -69,10 +72,6 @@ class DaskSurv(Surv[Any]):
 
     def _to_arrow(self) -> pa.Table:
         return local.PandasSurv(self._frame.compute())._to_arrow()
-
-
-def _evaluate(partition: pd.DataFrame, boxed: list[IntoColumn]) -> Any:
-    return local.evaluate(partition, "column", boxed[0])[1]
 
 
 def _has_loose_categories(series: Any) -> bool:
@@ -95,7 +94,7 @@ def _one_null(series: Any, key: Column) -> Any:
 
 
 def _count_identical(rows: Any) -> Any:
-    rows = rows.assign(**{_CARRIED + COPIES: 1})
+    rows = rows.assign(**{carried(COPIES): 1})
     while rows.npartitions > 1:
         fewer = math.ceil(rows.npartitions / _PARTITIONS_MERGED_AT_ONCE)
         counted = rows.map_partitions(_add_copies, meta=rows._meta, clear_divisions=True)
@@ -110,10 +109,10 @@ def _add_copies(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _run(rows: pd.DataFrame, query: Query, *, has_rows: bool = True) -> pd.DataFrame:
-    carried = [name for name in rows.columns if str(name).startswith(_CARRIED)]
-    sources = {name.removeprefix(_CARRIED): local.export(rows[name], name) for name in carried}
+    slots = slots_among(rows.columns)
+    sources = {slot: local.export(rows[name], name) for name, slot in slots.items()}
     result = query.run(local.table_of(sources)) if has_rows else query.empty_result()
-    return local.build(query, result, sources, rows.drop(columns=carried))
+    return local.build(query, result, sources, rows.drop(columns=list(slots)))
 
 
 def _finish(result: pd.DataFrame, statuses: Any, query: Query) -> pd.DataFrame:

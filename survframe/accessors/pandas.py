@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from survframe.accessors.arrow import take
 from survframe.errors import ColumnError
 from survframe.inputs.columns import Column, Table, absent
 from survframe.methods import Surv
@@ -25,12 +26,14 @@ class Source(NamedTuple):
 
 class PandasSurv(Surv[pd.DataFrame]):
     def _names(self) -> Sequence[Hashable]:
-        return list(self._frame.columns)
+        frame = self._frame
+        levels = [name for name in frame.index.names if name is not None and name not in frame]
+        return [*levels, *frame.columns.get_level_values(0)]
 
     def _is_list(self, columns: IntoColumns) -> bool:
         if isinstance(columns, tuple):
             return not (isinstance(self._frame.columns, pd.MultiIndex) and columns in self._frame)
-        return isinstance(columns, list | pd.Index)
+        return isinstance(columns, pd.Index) or super()._is_list(columns)
 
     def _find(self, argument: str, column: IntoColumn) -> Sequence[Found]:
         name, series = evaluate(self._frame, argument, column)
@@ -41,10 +44,9 @@ class PandasSurv(Surv[pd.DataFrame]):
         return build(query, query.run(table_of(sources)), sources, self._frame)
 
     def _to_arrow(self) -> pa.Table:
-        columns = {
-            str(name): export(series, str(name)).data for name, series in self._frame.items()
-        }
-        return pa.table(columns)
+        return pa.table(
+            {str(name): self._find("result", name)[0].source.data for name in self._names()}
+        )
 
 
 def is_expression(column: IntoColumn) -> bool:
@@ -57,11 +59,13 @@ def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable,
     if is_expression(column):
         try:
             series = frame.assign(_survframe=column)["_survframe"]
-        except (KeyError, ValueError, TypeError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ColumnError(f"`{argument}` cannot be evaluated: {error}") from error
         # As in polars, an expression goes by the name of its first column.
         first = re.search(r"""col\((['"])(.*?)\1\)""", repr(column))
         return first[2] if first else argument, series
+    if type(column).__name__ == "Expr":
+        raise ColumnError(f"`{argument}` is an expression of polars. On pandas, use pd.col.")
     if isinstance(column, Hashable) and column is not None:
         if column in frame.columns:
             found = frame[column]
@@ -83,6 +87,10 @@ def export(series: "pd.Series[Any]", description: str) -> Source:
     try:
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             data = pa.array(series.to_numpy())  # NaN can stay: the core takes it for missing.
+        elif isinstance(dtype, pd.SparseDtype):
+            data = pa.array(series.to_numpy(), from_pandas=True)
+        elif isinstance(dtype, pd.CategoricalDtype | pd.IntervalDtype):
+            data = _categories(series.astype("category"))
         else:
             data = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:
@@ -90,9 +98,16 @@ def export(series: "pd.Series[Any]", description: str) -> Source:
             f"{description} mixes types, or has one that cannot be read. Cast it to numbers "
             f"(pd.to_numeric) or to text. Arrow said: {error}"
         ) from error
-    if isinstance(dtype, pd.CategoricalDtype):  # pandas sorts every categorical by its categories.
-        data = pa.DictionaryArray.from_arrays(data.indices, data.dictionary, ordered=True)
     return Source(series, data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data]))
+
+
+def _categories(series: "pd.Series[Any]") -> pa.DictionaryArray:
+    """pandas sorts every categorical by its categories, so each is ordered."""
+    levels, codes = series.cat.categories, series.cat.codes.to_numpy()
+    if isinstance(levels, pd.IntervalIndex | pd.PeriodIndex):
+        levels = levels.astype(str)
+    values = pa.array(levels.to_numpy())
+    return pa.DictionaryArray.from_arrays(codes, values, mask=codes < 0, ordered=True)
 
 
 def table_of(sources: Mapping[str, Source]) -> Table:
@@ -106,13 +121,18 @@ def build(
         name: _import(name, result[name], kind, sources) for name, kind in query.schema.items()
     }
     if query.adds_columns:
-        return frame.assign(**{str(name): values for name, values in columns.items()})
+        frame = frame.assign()  # The cheapest safe copy in each version of pandas.
+        for name, values in columns.items():
+            frame[str(name)] = values
+        return frame
     return pd.DataFrame(columns, copy=False)
 
 
 def _import(name: Hashable, array: pa.Array, kind: Any, sources: Mapping[str, Source]) -> Any:
     if isinstance(kind, Column):
-        series = sources[kind.slot].series
+        series, data = sources[kind.slot]
+        if isinstance(series.dtype, pd.ArrowDtype):
+            return pd.arrays.ArrowExtensionArray(take(data, array))
         taken = series.array.take(array.fill_null(-1).to_numpy(), allow_fill=True)
         return pd.Series(taken, dtype=series.dtype)
     if pa.types.is_large_string(kind):

@@ -31,7 +31,11 @@ class PolarsSurv(Surv[PolarsFrameT]):
         if all(isinstance(source, pl.Series) for source in sources.values()):
             result = run(query, sources)
         else:
-            result = run_frame(query, _select(frame.lazy(), sources).collect())
+            try:
+                slots = _select(frame.lazy(), sources).collect()
+            except pl.exceptions.PolarsError as error:
+                raise ColumnError(f"An expression cannot be evaluated: {error}") from error
+            result = run_frame(query, slots)
         return frame.with_columns(result.get_columns()) if query.adds_columns else result
 
     def _to_arrow(self) -> pa.Table:
@@ -56,6 +60,8 @@ class _Finder:
             raise ColumnError(f"`{argument}` cannot be evaluated: {error}") from error
         if column.meta.is_column_selection():
             return [self._by_name(argument, name) for name in schema]
+        if schema.names() == ["literal"] and (roots := column.meta.root_names()):
+            schema = pl.Schema({roots[0]: schema["literal"]})  # As in 1 - pl.col("x").
         sources = [pl.struct(column).struct[index] for index in range(len(schema))]
         return [
             Found(name, arrow_type(argument, dtype), column if len(schema) == 1 else source)

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from survframe.accessors import arrow as local
+from survframe.accessors.carried import carried, slots_among
 from survframe.errors import ColumnError
 from survframe.inputs.columns import Column, absent, is_text
 from survframe.inputs.reader import COPIES
@@ -19,7 +20,6 @@ from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
 from survframe.statistics.query import Query
 
-_CARRIED = "_survframe_"
 _PLACE = "_survframe_place"
 
 
@@ -42,11 +42,11 @@ class SparkSurv(Surv[DataFrame]):
         design, frame = query.design, self._frame
         slots = {**sources, **{key.slot: _one_null(sources[key.slot], key) for key in design["by"]}}
         kept = [_named(name) for name in frame.columns] if query.adds_columns else []
-        rows = frame.select(*kept, *(slots[slot].alias(_CARRIED + slot) for slot in slots))
+        rows = frame.select(*kept, *(slots[slot].alias(carried(slot)) for slot in slots))
         schema = _result_schema(query, rows)
 
         if query.spreads:
-            rows = rows.repartition(*(_CARRIED + key.slot for key in design["by"]))
+            rows = rows.repartition(*(carried(key.slot) for key in design["by"]))
         elif query.takes_counts:
             rows = _with_a_row(rows.groupBy(rows.columns).agg(functions.count("*"))).repartition(1)
         elif query.adds_columns or not design.has("time"):
@@ -86,17 +86,17 @@ def _with_a_row(counted: DataFrame) -> DataFrame:
     """Add a row that stands for nobody, as Spark runs nothing on an empty frame."""
     *values, _ = counted.columns
     nobody = counted.sparkSession.range(1).select(*(functions.lit(None) for _ in values), "id")
-    return counted.toDF(*values, _CARRIED + COPIES).union(nobody)
+    return counted.toDF(*values, carried(COPIES)).union(nobody)
 
 
 def _result_schema(query: Query, rows: DataFrame) -> types.StructType:
     fields: dict[Hashable, types.DataType] = {
-        field.name: field.dataType for field in rows.schema if not field.name.startswith(_CARRIED)
+        field.name: field.dataType for field in rows.schema if not slots_among([field.name])
     }
     for name, kind in query.schema.items():
         is_taken = isinstance(kind, Column)
         fields[name] = (
-            rows.schema[_CARRIED + kind.slot].dataType if is_taken else from_arrow_type(kind)
+            rows.schema[carried(kind.slot)].dataType if is_taken else from_arrow_type(kind)
         )
     fields[_PLACE] = types.LongType()
     return types.StructType([types.StructField(str(name), fields[name]) for name in fields])
@@ -106,9 +106,9 @@ def _run(query: Query, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordB
     # A group can straddle batches, so the partition is joined first.
     if batches := list(batches):
         rows = pa.Table.from_batches(batches)
-        carried = [name for name in rows.column_names if name.startswith(_CARRIED)]
-        sources = {name.removeprefix(_CARRIED): rows[name] for name in carried}
-        result = local.run(query, sources, rows.drop_columns(carried))
+        slots = slots_among(rows.column_names)
+        sources = {slot: rows[name] for name, slot in slots.items()}
+        result = local.run(query, sources, rows.drop_columns(list(slots)))
         columns = [x.cast(pa.string()) if is_text(x.type) else x for x in result.columns]
         places = pa.array(np.arange(result.num_rows, dtype=np.int64))
         yield from pa.table([*columns, places], [*result.column_names, _PLACE]).to_batches()

@@ -51,6 +51,7 @@ def rotterdam() -> pl.DataFrame:
     """2,982 patients with primary breast cancer, from the Rotterdam tumour bank.
 
     `rtime` and `recur` follow them to a recurrence, and `dtime` and `death` to death, in days.
+    `size` is in three bands; in `gbsg` it is in millimetres.
 
     Examples
     --------
@@ -63,7 +64,8 @@ def rotterdam() -> pl.DataFrame:
 def gbsg() -> pl.DataFrame:
     """686 patients with node-positive breast cancer, from the German Breast Cancer Study Group.
 
-    `rfstime` is in days, and `status` is 1 for a recurrence or death.
+    `rfstime` is in days, and `status` is 1 for a recurrence or death. Unlike `rotterdam`, it
+    has `size` in millimetres, and tumours of `grade` 1.
 
     Examples
     --------

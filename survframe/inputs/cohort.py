@@ -6,12 +6,14 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from survframe.cached import cached
 from survframe.inputs.columns import Column, Table
 from survframe.inputs.design import Design
 from survframe.inputs.levels import Levels
-from survframe.inputs.numbers import Values, any_of, flip
+from survframe.inputs.numbers import Values, any_of, flip, sortable
 from survframe.inputs.timeline import Timeline
 from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask
 from survframe.kernels.gather import gather, invert
@@ -157,9 +159,15 @@ class Cohort:
         order = both(entries, meanwhile, len(self))[0] if meanwhile else entries()
         return Levels(replace(levels.ordering, order=order), levels.marks)
 
-    def reported(self, scores: Array) -> Floats:
+    def reported(self, column: Column, scores: Array) -> Floats:
         """Scores as the user gave them, whichever way is `higher`."""
-        return (flip(scores) if self.design.higher == "survival" else scores) + 0.0
+        scores = flip(scores) if self.design.higher == "survival" else scores
+        if (
+            pa.types.is_uint64(column.type)
+            and (pc.max(self.table[column.slot]).as_py() or 0) >= 2**63
+        ):
+            scores = sortable(scores.view(np.uint64)).view(np.uint64)
+        return scores + 0.0
 
 
 def _rank(values: Array, strata: Partition) -> Ranks:

@@ -1,7 +1,7 @@
 """The columns that a call names, described without their data."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sized
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -37,6 +37,8 @@ class Column:
     def wrong_type(self, wanted: str, advice: str = "") -> ColumnError:
         if is_text(self.value_type):
             found = "categorical text" if pa.types.is_dictionary(self.type) else "text"
+            if found != "text" and not advice:
+                advice = "If its order is what counts, pass its codes (to_physical, cat.codes)."
             advice = advice or (
                 "Cast it first. If it came from a file, look for a decimal comma, a unit, "
                 "stray spaces or a marker such as 'NA'."
@@ -48,6 +50,11 @@ class Column:
 
 def absent(argument: str, name: object, names: Iterable[Hashable]) -> ColumnError:
     """The error for a column that the frame lacks."""
+    if isinstance(name, Sized) and not isinstance(name, str | tuple):
+        return ColumnError(
+            f"`{argument}` is a {type(name).__name__}, but must name a column. Add the values to "
+            "the frame first, or give an expression such as pl.col('x') or pd.col('x')."
+        )
     names = list(names)
     known = {str(other).strip().casefold(): other for other in names}
     close = difflib.get_close_matches(str(name).strip().casefold(), known, 1)
@@ -63,6 +70,10 @@ def absent(argument: str, name: object, names: Iterable[Hashable]) -> ColumnErro
 def is_text(kind: pa.DataType) -> bool:
     types = pa.types
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
+def is_whole(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0))
 
 
 def is_numeric(kind: pa.DataType) -> bool:

@@ -65,7 +65,8 @@ def read_labels(column: Column, data: pa.ChunkedArray) -> Values:
     if isinstance(data.type, pa.BaseExtensionType):
         data = pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type)
     kind = data.type
-    if is_numeric(kind) or pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
+    is_plain = is_numeric(kind) and not pa.types.is_decimal(kind)  # A float could merge two.
+    if is_plain or pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
         array, missing = read_numbers(data)
         return Values(sortable(array), missing)
     encoded = encode(data)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from survframe.errors import DataError
-from survframe.inputs.columns import Column, is_numeric
+from survframe.inputs.columns import Column, is_numeric, is_whole
 from survframe.kernels.arrays import Array, Mask
 
 
@@ -46,6 +47,8 @@ def to_numpy(data: pa.ChunkedArray) -> Values:
         data = data.cast(data.type.value_type)
     if pa.types.is_null(data.type):
         data = data.cast(pa.float64())
+    elif pa.types.is_decimal(data.type) and is_whole(data.type) and _fits_int64(data):
+        data = data.cast(pa.int64())
     elif pa.types.is_decimal(data.type):
         # Arrow's direct cast can miss the nearest float, which would break ties with horizons.
         data = data.cast(pa.large_string()).cast(pa.float64())
@@ -64,6 +67,10 @@ def to_numpy(data: pa.ChunkedArray) -> Values:
         not_numbers = np.isnan(array)
         array, missing = np.where(not_numbers, 0, array), any_of(missing, not_numbers)
     return Values(array, missing)
+
+
+def _fits_int64(data: pa.ChunkedArray) -> bool:
+    return all(abs(end or 0) < 2**63 for end in pc.min_max(data).as_py().values())
 
 
 def read_numbers(data: pa.ChunkedArray) -> Values:
@@ -95,7 +102,10 @@ def read_floats(column: Column, data: pa.ChunkedArray, low: float, high: float, 
 
 
 def read_risks(column: Column, data: pa.ChunkedArray) -> Values:
-    why = "A risk is a probability of the event, from 0 to 1; divide percentages by 100."
+    why = (
+        "A risk is a probability of the event, from 0 to 1. Divide percentages by 100; "
+        "for a model, use with_risk(times=)."
+    )
     return read_floats(column, data, 0, 1, why)
 
 
@@ -104,7 +114,9 @@ def read_case_weights(column: Column, data: pa.ChunkedArray) -> Values:
 
 
 def read_frequencies(column: Column, data: pa.ChunkedArray) -> Values:
-    values = read_floats(column, data, 0, 2**53, "A count must be from 0 to 2^53, not negative.")
+    values = read_floats(column, data, 0, np.inf, "A count must be finite and not negative.")
+    if values.array.sum() > 2**53:
+        raise DataError(f"{column} adds up to more than 2^53, past which counts are not exact.")
     fractional = values.array[values.array != np.floor(values.array)]
     if len(fractional):
         raise DataError(

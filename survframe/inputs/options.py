@@ -67,5 +67,5 @@ def flag(argument: str, value: object) -> None:
 def refuse(reason: str, **given: object) -> None:
     """Refuse the first of these options that was given."""
     for argument, value in given.items():
-        if value is not None and value is not False:
+        if value is not None and value is not False and value is not np.False_:
             raise OptionError(f"`{argument}` cannot be used {reason}.")

@@ -17,6 +17,7 @@ from survframe.kernels.arrays import Array
 from survframe.kernels.risk_sets import CENSORED, COMPETING, EVENT
 
 _MISSING = 127
+_PLAUSIBLE_VALUES = 8
 _MOST_VALUES = 10_000
 
 
@@ -37,6 +38,7 @@ class Coding:
     """What the user said of the status values."""
 
     named: dict[Hashable, int]
+    is_boolean: bool = False
 
     @classmethod
     def parse(cls, event: object, censored: object, competing: object) -> Self:
@@ -56,7 +58,7 @@ class Coding:
                         f"`{argument}` holds {value!r:.60}, which already has another meaning. "
                         "Name each status value once."
                     )
-        return cls(named)
+        return cls(named, isinstance(event, bool | np.bool_))
 
     @property
     def has_competing(self) -> bool:
@@ -95,10 +97,12 @@ class Coding:
         found = {token: value for value, token in tokens.items() if token is not None}
         everything = listed(sorted(found.values()))  # type: ignore[type-var]
         named = self.named or {Decimal(1): EVENT}
-        if not self.named and found and (is_text(column.value_type) or found.keys() - {0, 1}):
+        is_binary = found.keys() <= {0, 1} and (self.named or not is_text(column.value_type))
+        if found and not is_binary and (self.is_boolean or not self.named):
             raise DataError(
                 f"{column} holds {everything}. A status that is not boolean or 0/1 needs "
                 "`event=`, to say which of these values is the event."
+                + (" Or are time and status swapped?" if len(found) > _PLAUSIBLE_VALUES else "")
             )
         left = found.keys() - named.keys()
         # Once the censorings are named, only a 0 can safely be taken for one more.
@@ -108,6 +112,7 @@ class Coding:
                 f"{column} holds {everything}, and nothing says what {unnamed} "
                 f"{'mean' if len(left) > 1 else 'means'}. Name each value in `event=`, "
                 "`censored=` or, where the method has it, `competing=`; or drop those rows."
+                + ("" if EVENT in map(named.get, found) else " None of them matches `event`.")
             )
         return [_MISSING if t is None else named.get(t, CENSORED) for t in tokens.values()]
 

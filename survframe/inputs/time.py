@@ -11,14 +11,23 @@ import numpy as np
 import pyarrow as pa
 
 from survframe.errors import DataError, OptionError
-from survframe.inputs.columns import Column, is_numeric
+from survframe.inputs.columns import Column, is_numeric, is_whole
 from survframe.inputs.numbers import Values, read_numbers
 from survframe.inputs.options import is_number, several
 from survframe.kernels.risk_sets import TIME_TOLERANCE
 
 Time = float | timedelta | np.timedelta64
 
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_NANOSECONDS = {
+    "W": 604_800 * 10**9,
+    "D": 86_400 * 10**9,
+    "h": 3_600 * 10**9,
+    "m": 60 * 10**9,
+    "s": 10**9,
+    "ms": 10**6,
+    "us": 10**3,
+    "ns": 1,
+}
 _LARGEST = 2**63 - 1
 
 
@@ -48,11 +57,13 @@ class Scale:
             raise columns[-1].wrong_type(
                 f"the same kind of time as {columns[0]}", "Use two durations or two numbers."
             )
-        if units:
-            return cls(pa.duration(min(units, key=_NANOSECONDS.__getitem__)))
-        if kinds and all(map(pa.types.is_integer, kinds)):
+        if units:  # Never coarser than milliseconds, so that a horizon or a median can be finer.
+            return cls(pa.duration(min([*units, "ms"], key=_NANOSECONDS.__getitem__)))
+        fractional = [kind for kind in kinds if not is_whole(kind)]
+        if kinds and not fractional:
             return cls(pa.int64())
-        return cls(pa.float64(), any(map(pa.types.is_float32, kinds[:1])), not kinds)
+        is_float32 = bool(fractional) and all(map(pa.types.is_float32, fractional))
+        return cls(pa.float64(), is_float32, is_untyped=not kinds)
 
     @property
     def is_duration(self) -> bool:
@@ -63,11 +74,20 @@ class Scale:
         return bool(pa.types.is_floating(self.type))
 
     def read(self, column: Column, data: pa.ChunkedArray, *, signed: bool) -> Values:
-        if self.is_duration:
-            data = data.cast(self.type)
-        array, missing = read_numbers(data)
-        if array.dtype == np.uint64:
-            raise DataError(f"{column} holds times past 2^63. Subtract an origin from them.")
+        too_long = DataError(
+            f"{column} holds times past 2^63 units. Use an origin or a longer unit."
+        )
+        try:
+            array, missing = read_numbers(data.cast(self.type) if self.is_duration else data)
+        except pa.ArrowInvalid as error:
+            raise too_long from error
+        if array.dtype == np.uint64 or (
+            pa.types.is_decimal(data.type) and not self.is_float and array.dtype.kind == "f"
+        ):
+            raise too_long
+        if pa.types.is_floating(data.type) and data.type.bit_width < 64 and not self.is_float32:
+            # Among wider times, a narrow 0.1 must be their 0.1.
+            array = array.astype(data.type.to_pandas_dtype()).astype(str)
         array = array.astype(np.float64 if self.is_float else np.int64, copy=False)
         lowest = array.min(initial=0)
         if self.is_float and not (np.isfinite(lowest) and np.isfinite(array.max(initial=0))):
@@ -82,11 +102,14 @@ class Scale:
         return Values(array, missing)
 
     def show(self, value: Any) -> str:
-        return str(np.timedelta64(int(value), self.type.unit) if self.is_duration else value)
+        if not self.is_duration:
+            return str(value)
+        return f"{int(value) * _NANOSECONDS[self.type.unit] / _NANOSECONDS['D']:g} days"
 
     def amount(self, argument: str, given: Any) -> Any:
         """Express a time that the user gave in the column's unit, exactly."""
-        is_duration = isinstance(given, timedelta | np.timedelta64)
+        has_unit = isinstance(given, np.timedelta64) and _unit(given)[0] in _NANOSECONDS
+        is_duration = has_unit or isinstance(given, timedelta)
         if self.is_duration and is_duration and given == given:
             return Fraction(_nanoseconds(given), _NANOSECONDS[self.type.unit])
         if self.is_untyped and is_duration:  # No time is known yet, so none is compared with it.
@@ -116,8 +139,13 @@ class Scale:
         return Horizon(shown, math.ceil(low) - 1, math.floor(high))
 
     def horizons(self, argument: str, given: object) -> tuple[Horizon, ...]:
-        """Read one horizon or several, and put them in rising order."""
-        return tuple(sorted({self.horizon(argument, one) for one in several(argument, given)}))
+        return tuple(self.as_given(argument, given))
+
+    def as_given(self, argument: str, given: object) -> dict[Horizon, Any]:
+        """Read one horizon or several, in rising order, each with what the user wrote for it."""
+        return dict(
+            sorted({self.horizon(argument, one): one for one in several(argument, given)}.items())
+        )
 
     def type_at(self, times: object) -> pa.DataType:
         """The type that holds the option `times` as it was given, or else the times observed."""
@@ -133,16 +161,21 @@ def _checked(column: Column) -> pa.DataType:
         raise column.wrong_type(
             "the time since follow-up began, not a date",
             f"Subtract the date of entry: pl.col({name}) - pl.col('entry') in polars, or "
-            f"df[{name}] - df['entry'] in pandas.",
+            f"df.assign(time=df[{name}] - df['entry']) in pandas.",
         )
     if not (is_numeric(kind) or pa.types.is_duration(kind)):
         raise column.wrong_type("numbers or durations")
     return kind
 
 
+def _unit(duration: np.timedelta64) -> tuple[str, int]:
+    return np.datetime_data(duration.dtype)
+
+
 def _nanoseconds(duration: timedelta | np.timedelta64) -> int:
     if isinstance(duration, np.timedelta64):
-        return int(duration.astype("timedelta64[ns]").astype(np.int64))
+        unit, multiple = _unit(duration)
+        return int(duration.astype(np.int64)) * multiple * _NANOSECONDS[unit]
     seconds = duration.days * 86_400 + duration.seconds
     return (seconds * 10**6 + duration.microseconds) * 10**3 + getattr(duration, "nanoseconds", 0)
 

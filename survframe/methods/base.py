@@ -1,9 +1,11 @@
 """What every method shares: naming columns, and handing a statistic to a frame library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, KeysView, Mapping, Sequence
+from itertools import chain, count
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from survframe.errors import ColumnError, OptionError
@@ -32,6 +34,7 @@ Higher = Literal["risk", "survival"]
 Censoring = Literal["km", "cox"]
 
 _SEVERAL = ("score", "by", "label", "strata", "cluster", "covariates", "risk", "reference_risk")
+_LABELLED = ("score", "covariates", "risk")
 _REQUIRED = ("score", "reference", "reference_risk", "covariates", "between")
 
 
@@ -66,7 +69,8 @@ class Methods(ABC, Generic[FrameT]):
         """Compute the frame, which is a result, and bring it here."""
 
     def _is_list(self, columns: IntoColumns) -> bool:
-        return isinstance(columns, list | tuple)
+        is_names = isinstance(columns, np.ndarray) and columns.dtype.kind == "U"
+        return is_names or isinstance(columns, list | tuple | KeysView)
 
     def _run(
         self,
@@ -83,7 +87,7 @@ class Methods(ABC, Generic[FrameT]):
     ) -> FrameT:
         if time is None and (status is None or not binary):
             raise OptionError("`time` is None, but this call needs a time. Name its column.")
-        rows_are_subjects = roles.get("cluster") is False
+        rows_are_subjects = roles.get("cluster") is False or roles.get("cluster") is np.False_
         if rows_are_subjects:
             del roles["cluster"]
         columns, sources = self._bind_all({"time": time, "status": status, **roles})
@@ -108,7 +112,11 @@ class Methods(ABC, Generic[FrameT]):
     def _bind(self, role: str, given: IntoColumns) -> dict[Column, Any]:
         argument = "reference" if role == "reference_risk" else role
         listed = given if self._is_list(given) else [given]
-        found = [column for one in listed for column in self._find(argument, one)]
+        found: list[Found] = []
+        for one in listed:
+            columns = self._find(argument, one)
+            is_labelled = role in _LABELLED and not isinstance(one, str)
+            found += [_told_apart(column, found) for column in columns] if is_labelled else columns
         if not found and role not in ("by", "label", "strata"):
             raise ColumnError(f"`{argument}` selects no column. Name at least one.")
         if len(found) > 1 and role not in _SEVERAL:
@@ -127,3 +135,10 @@ class Methods(ABC, Generic[FrameT]):
                 )
         elif not isinstance(statistic.name, str) or not statistic.name:
             raise OptionError(f"`name` is {statistic.name!r:.60}. Give some text.")
+
+
+def _told_apart(column: Found, earlier: list[Found]) -> Found:
+    """Number an expression that has the name of an earlier column."""
+    taken = {other.name for other in earlier}
+    names = chain([column.name], (f"{column.name}_{number}" for number in count(2)))
+    return column._replace(name=next(name for name in names if name not in taken))

@@ -35,7 +35,7 @@ def assemble(schema: Fields, everyone: Cohort, pieces: Sequence[Piece]) -> Resul
 
 def _convert(schema: Fields, piece: Piece, keys: Fields, everyone: Cohort) -> tuple[Result, Array]:
     """Turn a piece into Arrow, and give the group of each row."""
-    columns = {**keys, **piece.columns}
+    columns = {**piece.columns, **keys}
     if piece.rows is None:
         count = everyone.groups.count
         result = {name: to_arrow(columns[name], kind, count) for name, kind in schema.items()}
@@ -49,7 +49,7 @@ def _convert(schema: Fields, piece: Piece, keys: Fields, everyone: Cohort) -> tu
     result, count = {}, int(sizes.sum())
     for name, kind in schema.items():
         array = None
-        if piece.points.get(name) is not None:
+        if name not in keys and piece.points.get(name) is not None:
             array = to_arrow(piece.points[name], kind, piece.rows.total)
             if spacing is not None:
                 array = array.take(spacing)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from survframe.errors import ColumnError
 from survframe.inputs.cohort import Cohort
+from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
 from survframe.kernels.arrays import Array, Floats, Mask
 from survframe.kernels.segments import Segments
@@ -26,6 +28,11 @@ def floats(*names: str) -> Fields:
 INTERVAL = floats("se", "conf_low", "conf_high")
 CURVE_END: Fields = {"n_missing": COUNT, "note": TEXT}
 SUMMARY_END: Fields = {"n": COUNT, "n_events": COUNT, **CURVE_END}
+
+
+def check_name_is_free(key: Column, fields: Fields) -> None:
+    if key.name in fields:
+        raise ColumnError(f"{key} has the name of a column of the result. Rename it.")
 
 
 class Text(NamedTuple):

@@ -92,10 +92,13 @@ class _Spread:
 
     def add(self, values: Floats) -> None:
         known = np.isfinite(values)
-        gaps = np.where(known, values - self.mean[:, None], 0.0)
-        self.count += known.sum(axis=1)
-        self.mean += gaps.sum(axis=1) / np.maximum(self.count, 1)
-        self.squares += np.where(known, gaps * (values - self.mean[:, None]), 0.0).sum(axis=1)
+        added = known.sum(axis=1)
+        mean = np.where(known, values, 0.0).sum(axis=1) / np.maximum(added, 1)
+        share = added / np.maximum(self.count + added, 1)
+        self.squares += (np.where(known, values - mean[:, None], 0.0) ** 2).sum(axis=1)
+        self.squares += (mean - self.mean) ** 2 * self.count * share
+        self.mean += (mean - self.mean) * share
+        self.count += added
 
 
 @dataclass(frozen=True)

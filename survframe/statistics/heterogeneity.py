@@ -56,6 +56,8 @@ class Heterogeneity(Statistic):
             np.select(scales, [special.expit(x), np.exp(x)], x)
             for x in (pooled, limits["conf_low"], limits["conf_high"])
         )
+        known = cohort.having(cohort.design.one("se"))
+        certain = known.count(known["se"] == 0)
         columns = {
             "estimate": estimate,
             "se": limits["se"] * _slope(scales, estimate),
@@ -71,6 +73,7 @@ class Heterogeneity(Statistic):
             "note": note(
                 (count == 0, "no group has a usable standard error"),
                 (count == 1, "only one group has a usable standard error"),
+                (certain > 0, "groups with an error of 0 are left out, which biases the estimate"),
             ),
         }
         return [Piece(columns)]

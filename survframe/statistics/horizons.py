@@ -11,6 +11,7 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
 from survframe.inputs.options import listed, refuse, several, whole
+from survframe.inputs.reader import MOST_ROWS
 from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Ints, Mask
 from survframe.kernels.risk_sets import EVENT
@@ -117,7 +118,7 @@ def _by_horizon(
 
 def check_points(points: int | None) -> None:
     if points is not None:
-        whole("points", points, 2)
+        whole("points", points, 2, MOST_ROWS)
 
 
 def thin(curves: Segments, points: int | None, hidden: Mask) -> tuple[Segments, Ints]:

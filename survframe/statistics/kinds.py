@@ -68,7 +68,8 @@ class Kind:
             raise ColumnError(
                 f"The frame has the columns {listed(names)}, which are not those of an estimate or "
                 "a curve. Give the result of a method such as `concordance`, `auc` or "
-                "`kaplan_meier`, and keep its column names."
+                "`kaplan_meier`, and keep its column names. `report` has the estimates of "
+                "`calibration_summary` in that form."
             )
         # Keys come first, and one may be named like another method's estimate.
         method = max(fits, key=lambda kind: (_shadows(kind), names.index(_KINDS[kind][0][0])))

@@ -11,7 +11,7 @@ from survframe.inputs.columns import Table
 from survframe.inputs.design import Design
 from survframe.inputs.reader import read
 from survframe.statistics.assembly import Result, assemble, to_arrow
-from survframe.statistics.base import FLOAT, Addition, Fields, Statistic
+from survframe.statistics.base import FLOAT, Addition, Fields, Statistic, check_name_is_free
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,9 @@ class Query:
         fields = statistic.fields(design)
         keys: Fields = {}
         for key in design.keys if isinstance(statistic, Statistic) else ():
-            if key.name in fields or key.name in keys:
-                raise ColumnError(f"{key} has the name of a column of the result. Rename it.")
+            if key.name in keys:
+                raise ColumnError(f"{key} has the name of another key. Give it an alias.")
+            check_name_is_free(key, fields)
             keys[key.name] = key
         return cls(statistic, design, keys | fields)
 

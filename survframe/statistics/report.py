@@ -9,7 +9,6 @@ import numpy as np
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
-from survframe.inputs.options import several
 from survframe.inputs.time import Horizon
 from survframe.statistics import intervals
 from survframe.statistics.accuracy.brier import Brier
@@ -60,10 +59,18 @@ class Report(Statistic):
         yield _row("harrell", harrell, "concordance") | {"time": None}
         if self.times is None:
             return
-        taus = {scale.horizon("times", tau): tau for tau in several("times", self.times)}
-        for horizon in sorted(taus):
-            (uno,) = Concordance(("uno",), taus[horizon], conf_level=level).of_score(cohort, score)
-            yield _row("uno", uno, "concordance") | {"time": horizon.value}
+        for horizon, tau in scale.as_given("times", self.times).items():
+            (uno,) = Concordance(("uno",), tau, conf_level=level).of_score(cohort, score)
+            row: dict[str, Any] = _row("uno", uno, "concordance") | {"time": horizon.value}
+            is_short = (row["estimate"] >= 0) & ~cohort.timeline.knows(horizon)
+            if is_short.any():
+                earlier = row["note"] or Text(np.full(len(is_short), -1), [])
+                texts = [
+                    *earlier.texts,
+                    "nobody was followed this long, so this is C over less time",
+                ]
+                row["note"] = Text(np.where(is_short, len(texts) - 1, earlier.indices), texts)
+            yield row
         for auc in Auc(self.times, conf_level=level).of_score(cohort, score, {}):
             yield _row("auc", auc, "auc")
 

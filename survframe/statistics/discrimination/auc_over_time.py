@@ -79,6 +79,7 @@ class AucCurve(AucOptions, Statistic):
             cluster=design.has("cluster"),
             n_boot=self.bootstrap.n_boot != 0,
             seed=self.bootstrap.seed != 0,
+            conf_level=self.conf_level != AucOptions.conf_level,
         )
         labels: Fields = {"score": TEXT, "method": TEXT, "time": design.scale.type}
         return labels | floats("auc") | INTERVAL | SUMMARY_END

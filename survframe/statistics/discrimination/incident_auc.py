@@ -10,7 +10,7 @@ from survframe.errors import OptionError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
-from survframe.inputs.options import choice, refuse, several
+from survframe.inputs.options import choice, refuse
 from survframe.inputs.time import Horizon, Time
 from survframe.kernels.arrays import Array, Floats, Indices, Ints
 from survframe.kernels.rank_tree import sweep
@@ -150,14 +150,14 @@ class IncidentAuc(Statistic):
         scale, pieces = cohort.design.scale, []
         after = self.controls_after
         limit = None if after is None else scale.horizon("controls_after", after)
-        amounts = [] if self.times is None else several("times", self.times)
+        given = {} if self.times is None else scale.as_given("times", self.times)
         for score in cohort.design["score"]:
             incidence = _Incidence(cohort.having(score), score, limit)
             for method in self.methods:
                 if self.times is None:
                     pieces.append(self._curve(incidence, method))
-                for amount in sorted({scale.amount("times", given) for given in amounts}):
-                    pieces.append(self._at(incidence, method, amount))
+                for time in given.values():
+                    pieces.append(self._at(incidence, method, scale.amount("times", time)))
         return pieces
 
     def _curve(self, incidence: _Incidence, method: str) -> Piece:

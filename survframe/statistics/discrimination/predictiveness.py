@@ -86,7 +86,7 @@ class Predictiveness(_OfConditionalRisk):
         rows, chosen = thin(scored.levels.parts, self.points, any_reason(reasons))
         points = {
             "quantile": scored.quantiles[chosen],
-            "threshold": scored.cohort.reported(scored.levels.values[chosen]),
+            "threshold": scored.cohort.reported(scored.score, scored.levels.values[chosen]),
             "risk": risk[chosen],
         }
         return Piece({"note": note(*reasons)}, rows, points)

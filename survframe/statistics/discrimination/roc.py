@@ -60,9 +60,9 @@ class Roc(AucOptions, Statistic):
             taken[origins] = origin
             return taken
 
-        highest = cohort.reported(np.array([np.inf]))[0]
+        highest = np.inf if cohort.design.higher == "risk" else -np.inf
         points = {
-            "threshold": read(cohort.reported(levels.values), highest),
+            "threshold": read(cohort.reported(fit.score, levels.values), highest),
             "tpr": read(above[0], 0.0) / rows.broadcast(totals[0]),
             "fpr": read(above[1], 0.0) / rows.broadcast(totals[1]),
         }

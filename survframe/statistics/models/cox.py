@@ -93,15 +93,19 @@ def _is_robust(design: Design, weight: str) -> bool:
 
 
 def _sandwich(cohort: Cohort, fit: CoxFit) -> Matrix:
-    timeline = cohort.timeline
+    timeline, groups = cohort.timeline, cohort.timeline.groups
     log_hazard, residuals = fit.likelihood.hazard(fit.coef, with_residuals=True)
     residuals *= timeline.weights
     variances = np.empty(fit.coef.shape)
     for term in range(len(residuals)):
-        influence = combine(residuals, fit.covariance[:, term], timeline.groups)
-        variances[:, term] = intervals.variance_of(cohort, influence)
+        influence = combine(residuals, fit.covariance[:, term], groups)
+        variance, x = intervals.variance_of(cohort, influence), fit.likelihood.x[term]
+        unit = groups.dot(x, x) / groups.sizes
+        variances[:, term] = intervals.root(variance * unit) ** 2 / unit
     if timeline.has_entries:
+        weights = fit.likelihood.time_weight
+        heaviest = groups.reduce(np.maximum, weights, 1) if len(weights) else 1.0
         cancelled = np.where(timeline.status == ENTRY, fit.predictor() + log_hazard, -np.inf)
-        variances[timeline.groups.reduce(np.maximum, cancelled, 0) > -np.log(SWAMPED)] = np.nan
-    # A lone subject's residuals cancel, but for rounding.
+        variances[np.exp(groups.reduce(np.maximum, cancelled, 0)) * SWAMPED > heaviest] = np.nan
+    # A lone subject's residuals cancel, but for how far the fit is from its maximum.
     return variances * (intervals.subjects(cohort) > 1)[:, None]

@@ -140,6 +140,9 @@ def maximize(likelihood: Likelihood) -> Maximum:
         coef**2 < 1e-8 * _variances(covariance) * one_event[:, None]
     )
     infinite = moving | lost
+    # Such a term can also leave another with no rows that tell of it.
+    is_flat = _variances(covariance) * one_event[:, None] * width**2 > 1e8
+    infinite |= is_flat & infinite.any(axis=1, keepdims=True)
     return Maximum(coef + step * ~infinite, covariance, best, aliased, infinite, active | broken)
 
 

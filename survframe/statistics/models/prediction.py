@@ -9,9 +9,8 @@ import numpy as np
 from survframe.errors import OptionError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
-from survframe.inputs.options import choice, refuse, several
+from survframe.inputs.options import choice, refuse
 from survframe.inputs.terms import Terms, combine
-from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Floats, Ints, Matrix
 from survframe.kernels.segments import Partition
 from survframe.statistics.base import Addition, Fields, floats
@@ -38,14 +37,10 @@ class Prediction(Addition):
                 raise OptionError("model='aalen' has no one linear predictor. Give `times`.")
         if self.times is None:
             return floats(self.name or "score")
-        name, horizons = self.name or "risk", self._horizons(design)
+        name, horizons = self.name or "risk", design.scale.as_given("times", self.times)
         if len(horizons) == 1:
             return floats(name)
         return floats(*(f"{name}_{_label(given)}" for given in horizons.values()))
-
-    def _horizons(self, design: Design) -> dict[Horizon, object]:
-        given = {design.scale.horizon("times", one): one for one in several("times", self.times)}
-        return dict(sorted(given.items()))
 
     def add(self, everyone: Cohort, cohort: Cohort) -> Sequence[Floats]:
         design = cohort.design
@@ -54,7 +49,7 @@ class Prediction(Addition):
             cohort = cohort.take(np.flatnonzero(cohort["train"]))
         terms, targets = Terms.of(cohort), everyone.having(*design["covariates"])
         x = terms.matrix(targets, np.arange(len(targets), dtype=np.int32))
-        horizons = [] if self.times is None else list(self._horizons(design))
+        horizons = [] if self.times is None else list(design.scale.as_given("times", self.times))
         cuts = [cohort.timeline.cut(horizon.through) for horizon in horizons]
         predict = self._by_cox if self.model == "cox" else _by_aalen
         predictions = predict(cohort, terms, x, targets.groups, cuts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from survframe.errors import ColumnError, DataError, OptionError
+from survframe.errors import DataError, OptionError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
 from survframe.inputs.options import flag, number, refuse
@@ -26,6 +26,7 @@ from survframe.statistics.base import (
     Fields,
     Piece,
     Statistic,
+    check_name_is_free,
     floats,
     no_events,
     note,
@@ -59,14 +60,13 @@ class RankTest(Statistic):
             refuse("without weight='fleming-harrington'", rho=self.rho, gamma=self.gamma)
         elif self.rho is None and self.gamma is None:
             raise OptionError("weight='fleming-harrington' needs `rho`, `gamma` or both.")
-        number("rho", self.rho or 0, 0, np.inf, ends=True)
-        number("gamma", self.gamma or 0, 0, np.inf, ends=True)
+        for name, power in (("rho", self.rho), ("gamma", self.gamma)):
+            number(name, 0 if power is None else power, 0, np.inf, ends=True)
         test: Fields = {"weight": TEXT, "statistic": FLOAT, "df": COUNT, "p_value": FLOAT}
         if not self.detail:
             return test | SUMMARY_END
         fields, arm = test | floats("observed", "expected") | SUMMARY_END, design.one("between")
-        if arm.name in fields:
-            raise ColumnError(f"{arm} has the name of a column of the result. Rename it.")
+        check_name_is_free(arm, fields)
         return {arm.name: arm} | fields
 
     def compute(self, cohort: Cohort) -> Sequence[Piece]:

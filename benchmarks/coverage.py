@@ -75,6 +75,7 @@ class Check:
     estimate: str | None = None
     options: dict = field(default_factory=dict)
     prefix: str = ""
+    where_given: bool = False
     keep: pl.Expr = field(default_factory=lambda: pl.lit(True))
 
     def takes(self, design):
@@ -103,6 +104,8 @@ class Check:
         low, high = (pl.col(f"{self.prefix}conf_{end}") for end in ("low", "high"))
         if self.method == "median_survival":  # A limit that is never reached is an open end.
             high = high.fill_null(np.inf)
+        if self.where_given:
+            result = result.filter(low.is_not_null())
         return 100 * len(result.filter(low <= truth, high >= truth)) / len(result)
 
 
@@ -142,6 +145,9 @@ INTERVALS = {
         "report", SCORE, "estimate", AT | {"risk": "risk"}, keep=pl.col("metric") == "ipa"
     ),
     "calibration, 10 bins": Check("calibration", RISK, "observed", AT),
+    "calibration, bins with an interval": Check(
+        "calibration", RISK, "observed", AT, where_given=True
+    ),
     "observed_expected": one_of("calibration_summary", RISK, "observed_expected"),
     "slope": one_of("calibration_summary", RISK, "slope"),
     "nri": one_of("reclassification", RISKS, "nri"),
@@ -189,10 +195,10 @@ def table(title, checks, sizes, replicates):
 
 
 def show(rate):
-    return f"{rate:.1f}" if 93.5 <= rate <= 96.5 else f"**{rate:.1f}**"
+    return f"{rate:.1f}" if 93.5 <= round(rate, 1) <= 96.5 else f"**{rate:.1f}**"
 
 
-def pooled(sizes, replicates, groups=8):
+def pooled(sizes, replicates, groups):
     """The interval and the test of `heterogeneity`, for groups that do not differ."""
     check, cells = INTERVALS["concordance"], {"interval": [], "test": []}
     for seed, design in enumerate(DESIGNS):
@@ -224,7 +230,8 @@ if __name__ == "__main__":
     if "tests" in options.tables:
         table("Tests that keep a true null", TESTS, options.sizes, options.replicates)
     if "pooled" in options.tables:
-        pooled(options.sizes, options.replicates // 2)
+        pooled(options.sizes, options.replicates // 2, 8)
+        pooled([40, 200], options.replicates // 20, 200)
     if "bootstrap" in options.tables:
         table(
             "Bootstrap intervals that hold the truth",

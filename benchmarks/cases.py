@@ -61,7 +61,7 @@ CASES = {
     "obrien_test": Case("obrien_test", peers=peers.OBRIEN),
     "cox, 6 terms": Case("cox", (COVARIATES,), {}, peers.COX, ("coef", 0)),
     "with_risk, 6 terms": Case("with_risk", (COVARIATES,), AT | {"name": "new"}, peers.COX, None),
-    "aalen, 2 terms": Case("aalen", (list(PAIR),), {}, peers.AALEN),
+    "aalen, 2 terms": Case("aalen", (["score", "x2"],), {}, peers.AALEN),
     "auc": auc(peers.ONE_AUC),
     "auc, 10 horizons": auc(peers.AUC, times=HORIZONS),
     "auc, whole curve": auc(times=None),

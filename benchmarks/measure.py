@@ -22,8 +22,11 @@ def seconds(call, *, warm=True):
 
 
 def best_seconds(call):
-    """The best of five runs, as a virtual machine can take seconds to hand over fresh memory."""
-    return min(timeit.repeat(call, number=1, repeat=5))
+    """The best of up to five runs, as a virtual machine can be slow to give fresh memory."""
+    times = []
+    while len(times) < 5 and sum(times) < 15:
+        times.append(timeit.timeit(call, number=1))
+    return min(times)
 
 
 def apart(function, *arguments, limit=None, method="spawn"):

@@ -175,7 +175,7 @@ COX = [
     ),
 ]
 AALEN = [
-    Python("survival.r.aareg", lambda f, d: f("Surv(time, status) ~ score + other", d) and 0, None)
+    Python("survival.r.aareg", lambda f, d: f("Surv(time, status) ~ score + x2", d) and 0, None)
 ]
 GONEN_HELLER = [
     Python("survival.validation.gonen_heller_concordance", lambda f, d: f(d["score"]) and 0, None)

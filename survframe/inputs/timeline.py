@@ -6,7 +6,7 @@ entry needs no scans of its own.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from survframe.inputs.time import Horizon
 from survframe.kernels import risk_sets
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, blank
 from survframe.kernels.gather import gather, invert
-from survframe.kernels.risk_sets import CENSORED, ENTRY, EVENT
+from survframe.kernels.product_limit import risk_at
+from survframe.kernels.risk_sets import ENTRY, EVENT
 from survframe.kernels.segments import Partition, Segments, pick
 from survframe.kernels.sorting import Ordering, sort
 
@@ -36,11 +37,13 @@ class Blocks:
     def is_event(self) -> Mask:
         return np.equal(self.status, EVENT)
 
-    @cached
-    def survival(self) -> Floats:
-        """The Kaplan-Meier curve of all causes, just after each block."""
-        kept = np.where(self.status < CENSORED, self.remaining / self.at_risk, 1.0)
-        return self.strata.cumprod(kept)
+
+class Observed(NamedTuple):
+    """At one time: the survival of all causes, and the risk of the event with its variance."""
+
+    survival: Floats
+    risk: Floats
+    variance: Floats
 
 
 @dataclass(frozen=True)
@@ -176,7 +179,11 @@ class Timeline:
     def knows(self, horizon: Horizon) -> Mask:
         """Whether a curve reaches a horizon: someone is followed that long, or it is 0."""
         followed: Mask = self.cut(horizon.before) < self.strata.ends
-        return followed if followed.all() else followed | (self.survival_at(self.strata.ends) == 0)
+        return (
+            followed
+            if followed.all()
+            else followed | (self.observed(self.strata.ends).survival == 0)
+        )
 
     @cached
     def blocks(self) -> Blocks:
@@ -187,13 +194,10 @@ class Timeline:
         remaining = strata.shift(at_risk, 0.0, backward=True)
         return Blocks(entries, strata, self.status.take(entries.starts), mass, at_risk, remaining)
 
-    def block_before(self, values: Array, cut: Ints, fill: float) -> Array:
-        """Read a value of the blocks, such as a curve, at the last block before each cut."""
-        block = self.blocks.entries.starts.searchsorted(cut)
-        return self.blocks.strata.before(values, block, fill)
-
-    def survival_at(self, cut: Ints) -> Floats:
-        return self.block_before(self.blocks.survival, cut, 1.0)
+    def observed(self, cut: Ints) -> Observed:
+        observed = Observed(*np.empty((3, self.strata.count)))
+        risk_at(self.strata.offsets, cut, self.status, self.at_risk(), *observed)
+        return observed
 
     def entry_at(self, values: Array, cut: Ints, fill: float) -> Array:
         """Read a value of the entries at each cut, or `fill` past the stratum's end."""

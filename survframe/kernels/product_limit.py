@@ -1,9 +1,10 @@
-"""The table of a Kaplan-Meier curve."""
+"""Product-limit estimates: a whole curve, and the risk at one time."""
 
 import math
 
 from survframe.kernels.arrays import Bytes, Floats, Ints, OutFloats, OutInts
 from survframe.kernels.compile import or_one, scan, span
+from survframe.kernels.intrinsics import either
 from survframe.kernels.risk_sets import CENSORED, EVENT
 
 
@@ -39,3 +40,36 @@ def tabulate(
             product *= spared / n
             greenwood += n_events[time] / (n * spared)
             survival[time], se[time] = product, product * math.sqrt(greenwood)
+
+
+@scan
+def risk_at(
+    first: int,
+    last: int,
+    offsets: Ints,
+    cut: Ints,
+    status: Bytes,
+    at_risk: Floats,
+    survivals: OutFloats,
+    risks: OutFloats,
+    variances: OutFloats,
+) -> None:
+    """At each cut: the survival of all causes, and the Aalen-Johansen risk with its variance.
+
+    Tied events can leave one by one, as their terms telescope. With one cause the risk is
+    1 - Kaplan-Meier and the variance Greenwood's.
+    """
+    for stratum in range(first, last):
+        end = offsets[stratum + 1]
+        survival = risk = variance = 0.0
+        for _ in range(2):  # The variance needs the final risk.
+            final, survival, risk, variance = risk, 1.0, 0.0, 0.0
+            for k in span(offsets[stratum], cut[stratum]):
+                left = at_risk[k + 1] if k + 1 < end else 0.0
+                ends, is_event = status[k] < CENSORED, status[k] == EVENT
+                kept = either(ends, left / at_risk[k], 1.0)
+                risk += survival * (1 - kept) * is_event
+                survival *= kept
+                if left > 0:
+                    variance += (risk + survival * is_event - final) ** 2 * (1 - kept) / left
+        survivals[stratum], risks[stratum], variances[stratum] = survival, risk, variance

@@ -22,6 +22,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _ROWS_WORTH_A_THREAD = 30_000
+_SCANS_IN_A_TASK = 8  # A lone scan is that much quicker, so it needs that many more rows.
 _share: ContextVar[int] = ContextVar("survframe_threads", default=0)
 
 
@@ -71,7 +72,7 @@ def both(first: Callable[[], T], second: Callable[[], U], rows: int) -> tuple[T,
 def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
     """Call `work(first, last)` on runs of whole segments that hold about equally many rows."""
     count, rows = len(offsets) - 1, int(offsets[-1])
-    if count == 1 or (threads := available(rows)) == 1:
+    if count == 1 or (threads := available(rows // _SCANS_IN_A_TASK)) == 1:
         work(0, count)
         return
     inner = np.searchsorted(offsets, np.linspace(0, rows, 4 * threads + 1)[1:-1])
@@ -81,5 +82,5 @@ def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
 
 def even_offsets(rows: int) -> Ints:
     """Cut rows that need no order into one segment a thread."""
-    threads = available(rows)
+    threads = available(rows // _SCANS_IN_A_TASK)
     return np.array([rows * part // threads for part in range(threads + 1)], np.int64)

@@ -13,8 +13,7 @@ from survframe.inputs.options import whole
 from survframe.inputs.time import Horizon
 from survframe.inputs.timeline import Timeline
 from survframe.kernels.arrays import Floats, Ints
-from survframe.kernels.gather import gather
-from survframe.kernels.risk_sets import CENSORED
+from survframe.kernels.gather import gather, invert
 from survframe.kernels.segments import Partition, Segments
 from survframe.statistics import intervals
 from survframe.statistics.accuracy.predicted import OfPredictions
@@ -34,16 +33,9 @@ from survframe.statistics.discrimination.masses import exact_ends
 
 
 def observed_risk(timeline: Timeline, cut: Ints) -> tuple[Floats, Floats]:
-    """The Aalen-Johansen risk and its error: with one cause, 1 - Kaplan-Meier and Greenwood's."""
-    blocks = timeline.blocks
-    groups, survival = blocks.strata, blocks.survival
-    counted = timeline.before(cut)[blocks.entries.starts] & (blocks.status < CENSORED)
-    hazard = np.where(counted, blocks.mass / blocks.at_risk, 0.0)
-    steps = groups.shift(survival, 1.0) * hazard * blocks.is_event
-    to_come = groups.cumsum(steps, backward=True) - steps
-    effect = np.where(blocks.remaining > 0, (survival * blocks.is_event - to_come) ** 2, 0.0)
-    variance = groups.dot(effect, hazard / np.maximum(blocks.remaining, 1))
-    return exact_ends(groups.sum(steps)), intervals.root(variance)
+    """The risk of the event by a cut, and its standard error."""
+    _, risk, variance = timeline.observed(cut)
+    return exact_ends(risk), intervals.root(variance)
 
 
 def not_followed(cohort: Cohort, horizon: Horizon) -> list[Reason]:
@@ -86,11 +78,15 @@ class Calibration(OfPredictions):
 
     def _bins(self, cohort: Cohort, risk: Column) -> tuple[Partition, Segments]:
         """Cut each group at its quantiles. A risk equal to an edge goes below it."""
-        levels = Levels.of(cohort[risk], cohort.groups)
-        parts, mass = levels.parts, levels.mass(cohort.frequency)
-        below = parts.cumsum(mass) - mass
-        label = np.ceil(self.bins * below / parts.broadcast(np.maximum(cohort.n - 1, 1))).clip(1)
-        opens = label != parts.shift(label, 0.0)
-        codes = gather(opens.cumsum(dtype=np.int32) - 1, levels.of_row)
-        listing = parts.among(np.flatnonzero(opens))
-        return Partition(codes, listing.total, len(cohort)), listing
+        levels, n = Levels.of(cohort[risk], cohort.groups), cohort.n
+        parts = levels.parts
+        # More bins than rows would only repeat edges.
+        counts = np.minimum(self.bins, n).astype(np.int64)
+        tops = Segments.of_sizes(counts)
+        group = tops.ids()
+        places = np.floor((tops.places() + 1) * tops.spread(n - 1) / tops.spread(counts))
+        rising = parts.cumsum(levels.mass(cohort.frequency))
+        last_levels = np.unique(levels.search(rising, places, group))
+        bins = Segments(levels.rows.offsets[np.append(0, last_levels + 1)])
+        codes = gather(bins.ids(), invert(levels.order))
+        return Partition(codes, bins.count, len(cohort)), parts.among(last_levels)

@@ -41,7 +41,7 @@ class NetBenefit(OfPredictions):
         survival, odds = treated.survival(cut), threshold / (1 - threshold)
 
         reasons = not_followed(cohort, horizon)
-        overall = rows.spread(unless(reasons, timeline.survival_at(cut)))
+        overall = rows.spread(unless(reasons, timeline.observed(cut).survival))
         short = (share > 0) & (survival > 0) & (treated.past(timeline.cut(horizon.before)) == 0)
         points = {
             "risk_threshold": threshold,

@@ -215,5 +215,5 @@ class Estimators:
         mean, moment = (parts.dot(case, x) / timeline.size for x in (case[:0], scored.quantiles))
         if self.options.as_published:
             moment += mean / (2 * rows.n)
-        risk = mean if method == "vl2" else 1 - timeline.survival_at(timeline.cut(horizon.through))
+        risk = mean if method == "vl2" else timeline.observed(timeline.cut(horizon.through)).risk
         return exact_ends((moment - risk**2 / 2) / (risk * (1 - risk)))

@@ -1,6 +1,6 @@
 """Fit a Cox model to every group at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -56,7 +56,8 @@ class CoxFit:
 
     @cached
     def log_hazard(self) -> Floats:
-        return self.likelihood.hazard(self.coef, with_residuals=False)[0]
+        alone = replace(self.likelihood, x=self.predictor()[None])
+        return alone.hazard(np.ones((len(self.coef), 1)), with_residuals=False)[0]
 
     def log_hazard_at(self, cut: Ints) -> Floats:
         return self.likelihood.cohort.timeline.strata.before(self.log_hazard, cut, -np.inf)

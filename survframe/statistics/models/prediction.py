@@ -13,6 +13,7 @@ from survframe.inputs.options import choice, refuse
 from survframe.inputs.terms import Terms, combine
 from survframe.kernels.arrays import Floats, Ints, Matrix
 from survframe.kernels.segments import Partition
+from survframe.kernels.threads import both
 from survframe.statistics.base import Addition, Fields, floats
 from survframe.statistics.models.aalen import AalenFit
 from survframe.statistics.models.cox import TIES
@@ -48,7 +49,8 @@ class Prediction(Addition):
         if design.has("train"):
             cohort = cohort.take(np.flatnonzero(cohort["train"]))
         terms, targets = Terms.of(cohort), everyone.having(*design["covariates"])
-        x = terms.matrix(targets, np.arange(len(targets), dtype=np.int32))
+        rows = np.arange(len(targets), dtype=np.int32)
+        x, _ = both(lambda: terms.matrix(targets, rows), lambda: cohort.timeline, len(rows))
         horizons = [] if self.times is None else list(design.scale.as_given("times", self.times))
         cuts = [cohort.timeline.cut(horizon.through) for horizon in horizons]
         predict = self._by_cox if self.model == "cox" else _by_aalen

@@ -27,11 +27,16 @@ def answer_of(case, result):
 
 
 def race(label, frame, case, rivals, limit, by=None):
+    """Time our calls now, and give a function that times the peers and prints the rows."""
     pandas = frame.to_pandas()
     ours, result = seconds(partial(case, frame, by=by))
     on_pandas, _ = seconds(partial(case, pandas, by=by))
     answer = result["concordance"].mean() if by else answer_of(case, result)
     cells = [label, ms(ours), ms(on_pandas)]
+    return partial(_finish, cells, frame, rivals, limit, ours, answer)
+
+
+def _finish(cells, frame, rivals, limit, ours, answer):
     for peer in rivals:
         timed = peer.time(frame, limit) if peer.exists() else None
         if timed:
@@ -43,18 +48,22 @@ def race(label, frame, case, rivals, limit, by=None):
 
 
 def against_peers(limit):
-    header("Against the peers", "Call", "polars, ms", "pandas, ms", "Peer", "ms", "Ratio to polars")
     frame, harrell = data.cohort(MILLION), CASES["concordance"]
-    race("concordance", frame, harrell, peers.HARRELL, limit)
-    race('weight="S/G"', frame, CASES['weight="S/G"'], peers.UNO, limit)
-    race("whole days, rounded scores", data.graded(frame), harrell, peers.HARRELL[:2], limit)
-    race("10,000 uneven groups", frame, harrell, peers.GROUPED, limit, by="uneven")
-    for name in ("rank_test", "kaplan_meier", "cox, 6 terms", "auc, 10 horizons"):
-        race(name, frame, CASES[name], CASES[name].peers, limit)
-    race("228 rows", data.cohort(228), harrell, peers.HARRELL[:1], limit)
-    race("10,000 rows", data.cohort(10_000), harrell, peers.HARRELL, limit)
+    others = ("rank_test", "kaplan_meier", "cox, 6 terms", "auc, 10 horizons")
     large = survframe.datasets.simulate(10 * MILLION, seed=1)
-    race("10,000,000 rows", large, harrell, peers.HARRELL[:1], 4 * limit)
+    races = [
+        race("concordance", frame, harrell, peers.HARRELL, limit),
+        race('weight="S/G"', frame, CASES['weight="S/G"'], peers.UNO, limit),
+        race("whole days, rounded scores", data.graded(frame), harrell, peers.HARRELL[:2], limit),
+        race("10,000 uneven groups", frame, harrell, peers.GROUPED, limit, by="uneven"),
+        race("228 rows", data.cohort(228), harrell, peers.HARRELL[:1], limit),
+        race("10,000 rows", data.cohort(10_000), harrell, peers.HARRELL, limit),
+        race("10,000,000 rows", large, harrell, peers.HARRELL[:1], 4 * limit),
+        *(race(name, frame, CASES[name], CASES[name].peers, limit) for name in others),
+    ]
+    header("Against the peers", "Call", "polars, ms", "pandas, ms", "Peer", "ms", "Ratio to polars")
+    for finish in races:
+        finish()
 
 
 def against_ourselves():
@@ -85,6 +94,6 @@ def at_scale():
 
 
 def run(limit):
-    against_peers(limit)
     against_ourselves()
+    against_peers(limit)
     at_scale()

@@ -30,7 +30,10 @@ def best_seconds(call):
 
 
 def apart(function, *arguments, limit=None, method="spawn"):
-    """Call a function in another process. Gives None if it fails or passes the limit in seconds."""
+    """Call a function in another process. Gives None if it fails or passes the limit in seconds.
+
+    A fork slows this process's own memory afterwards, so take your own times first.
+    """
     context = multiprocessing.get_context(method)
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_send, args=(sender, function, arguments))
@@ -69,7 +72,7 @@ def ms(value):
 
 
 def times(ratio):
-    return f"{ratio:,.{0 if ratio >= 20 else 1}f}x"
+    return f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 0.95 else 2}f}x"
 
 
 def header(title, *names):

@@ -51,29 +51,40 @@ def by_size(cases, inputs, interface, shape):
 
 
 def against_peers(cases, inputs, limit):
-    """A peer that passes the limit at one size is not tried at the next."""
+    """A peer that comes near the limit at one size is not tried at the next."""
+    ours = {
+        (name, rows): _time_and_answer(case, one.frame)
+        for name, case in cases.items()
+        for rows, one in inputs.items()
+        if rows <= case.most_rows
+    }
+    sorting = {rows: _sorting(one.frame) for rows, one in inputs.items()}
     names = (f"{rows:,} rows" for rows in inputs)
-    header("Ratio to the fastest peer, or (in brackets) to sorting", "Call", *names, "Last peer")
+    header("The fastest peer's time over ours; else, ours in sorts", "Call", *names, "Last peer")
     for name, case in cases.items():
         rivals, cells, fastest = [peer for peer in case.peers if peer.exists()], [], "none"
         for rows, one in inputs.items():
             if rows > case.most_rows:
                 cells.append("-")
                 continue
-            ours, result = seconds(partial(case, one.frame), warm=rows < 10**7)
+            took, answer = ours[name, rows]
             timed = {peer: peer.time(one.frame, limit) for peer in rivals}
             timed = {peer: outcome for peer, outcome in timed.items() if outcome}
-            for peer, (_, answer) in timed.items():
-                check(peer, answer, answer_of(case, result))
+            for peer, (_, theirs) in timed.items():
+                check(peer, theirs, answer)
             if timed:
                 best = min(timed, key=lambda peer, timed=timed: timed[peer][0])
-                cells.append(times(timed[best][0] / ours))
+                cells.append(times(timed[best][0] / took))
                 fastest = best.name
             else:
-                cells.append(f"({times(_sorting(one.frame) / ours)})")
-            # Ten times the rows take at least ten times as long.
+                cells.append(f"{times(took / sorting[rows]).removesuffix('x')} sorts")
             rivals = [peer for peer in timed if timed[peer][0] < limit / 10]
         row(name, *cells, fastest)
+
+
+def _time_and_answer(case, frame):
+    took, result = seconds(partial(case, frame), warm=len(frame) < 10**7)
+    return took, answer_of(case, result)
 
 
 def _sorting(frame):

@@ -75,6 +75,9 @@ def scan(
 
     @functools.wraps(function)
     def call(offsets: Ints, *arguments: Any) -> None:
+        if len(offsets) == 2:
+            compiled(0, 1, offsets, *arguments)
+            return
         over_segments(offsets, lambda first, last: compiled(first, last, offsets, *arguments))
 
     return cast("Callable[Concatenate[Ints, P], None]", call)

@@ -145,7 +145,8 @@ def time_factors(
         survivors = above = below = size[segment]
         for k in span(offsets[segment], end):
             now = at_risk[k]
-            above, below = either(marks[k] > 0, survivors, above), either(marks[k] > 0, now, below)
+            if marks[k]:
+                above, below = survivors, now
             kept = (at_risk[k + 1] if k + 1 < end else 0.0) / now
             survivors *= either(status[k] < CENSORED, kept, 1.0)
             ratio = (above if survival_power else 1.0) / (below if at_risk_power else 1.0)

@@ -236,6 +236,8 @@ class Influence(_PairOptions, Addition):
         values = rows.timeline.by_row(self.influence(pairs, weight))
         if len(rows.frequency):
             values /= rows.frequency
+        if rows is everyone:
+            return [values]
         influence = np.full(len(everyone), np.nan)
         influence[cohort.selection] = 0.0 * cohort.groups.broadcast(pairs.counts.concordance)
         influence[rows.selection] += values

@@ -177,8 +177,11 @@ class Partition:
 
 def pick(values: Array, positions: Ints, valid: Mask, fill: Any) -> Array:
     """Take values at the positions that are valid, and `fill` elsewhere."""
-    picked = np.full((len(positions), *values.shape[1:]), fill, values.dtype)
-    picked[valid] = values[positions[valid]]
+    if not len(values):
+        return np.full((len(positions), *values.shape[1:]), fill, values.dtype)
+    room = blank(len(positions), values.dtype) if values.ndim == 1 else None
+    picked = values.take(positions, axis=0, out=room, mode="clip")
+    picked[~valid] = fill
     return picked
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
-from survframe.kernels.arrays import Array
+from survframe.kernels.arrays import Array, blank
 from survframe.kernels.segments import Segments
 from survframe.statistics.base import COUNT, TEXT, Fields, Piece, Text
 
@@ -107,9 +107,13 @@ def to_arrow(value: Any, kind: Any, length: int) -> pa.Array:
     if isinstance(value, str):
         return pa.repeat(pa.scalar(value, kind), length)
     if not isinstance(value, np.ndarray):
-        value = np.zeros(length, np.int64) if value == 0 else np.full(length, value)
+        one, value = value, blank(length, np.asarray(value).dtype)
+        value.fill(one)
     is_float = pa.types.is_floating(kind)
-    data = np.ascontiguousarray(value, np.float64 if is_float else np.int64)
+    data = value
+    if value.dtype != (dtype := np.float64 if is_float else np.int64) or not value.flags.contiguous:
+        data = blank(length, dtype)
+        np.copyto(data, value, casting="unsafe")
     known = value >= 0 if is_rows else value == value if value.dtype.kind == "f" else None
     validity = None if known is None or known.all() else np.packbits(known, bitorder="little")
     buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(data)]

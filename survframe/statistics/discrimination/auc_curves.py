@@ -16,24 +16,33 @@ def dynamic_curve(weights: Ipcw, ranks: Ranks, times: Segments, cuts: Ints) -> F
     """The IPCW AUC at each group's cuts. A pair joins at its event and leaves with its partner."""
     timeline = weights.cohort.timeline
     groups, case, other = timeline.groups, weights.case, weights.competing
-    joining, outranked = both(
-        lambda: case * later_wins(timeline, ranks, timeline.weight).wins,
-        lambda: earlier_mass(timeline, case) - earlier_wins(timeline, ranks, case).wins,
-        len(timeline),
+
+    def outranking() -> Floats:
+        passed = earlier_mass(timeline, case)
+        return np.subtract(passed, earlier_wins(timeline, ranks, case).wins, out=passed)
+
+    change, outranked = both(
+        lambda: later_wins(timeline, ranks, timeline.weight).wins, outranking, len(timeline)
     )
-    change = joining - (outranked * timeline.weight if len(timeline.weight) else outranked)
-    followed = cuts < times.broadcast(groups.ends)
+    change *= case
+    change -= outranked * timeline.weight if len(timeline.weight) else outranked
+    followed, last = cuts < times.broadcast(groups.ends), cuts - 1
     controls = pick(weights.at_risk, cuts, followed, 0.0)
     # The changes add up to 0. Summing from the nearer end keeps the digits of a small total.
-    from_start = groups.cumsum(change)[cuts - 1]
-    from_end = -pick(groups.cumsum(change, backward=True), cuts, followed, 0.0)
-    wins = np.where(2 * controls < times.broadcast(timeline.size), from_end, from_start)
+    wins, from_end = both(
+        lambda: pick(groups.cumsum(change), last, cuts > 0, 0.0),
+        lambda: pick(groups.cumsum(change, backward=True), cuts, followed, 0.0),
+        len(timeline),
+    )
+    np.negative(from_end, out=wins, where=controls < times.broadcast(timeline.size / 2))
     if len(other):
         late = pick(weights.inverse, cuts, followed, np.nan)
         lasting = case * earlier_wins(timeline, ranks, other).wins + other * outranked
-        wins = late * wins + groups.cumsum(lasting)[cuts - 1]
-        controls = late * controls + groups.cumsum(other)[cuts - 1]
-    return exact_ends(wins / (groups.cumsum(case)[cuts - 1] * controls))
+        wins = late * wins + groups.cumsum(lasting)[last]
+        controls = late * controls + groups.cumsum(other)[last]
+    controls *= groups.cumsum(case).take(last)
+    wins /= controls
+    return exact_ends(wins)
 
 
 def static_curve(area: IpcwArea, control_cut: Ints, times: Segments, cuts: Ints) -> Floats:

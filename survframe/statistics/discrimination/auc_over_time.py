@@ -66,7 +66,8 @@ def _curve(fit: Estimators, method: str, limit: Horizon | None) -> Curve:
     else:
         auc = static_curve(fit.area, static, times, cuts)
     last = cuts if static is None else times.spread(static)
-    return Curve(times, cuts, np.where(last < times.broadcast(timeline.groups.ends), auc, np.nan))
+    auc[last == times.broadcast(timeline.groups.ends)] = np.nan
+    return Curve(times, cuts, auc)
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,10 @@ class Area(NamedTuple):
 
 
 def exact_ends(auc: Floats) -> Floats:
-    """Clear the rounding from an area of 0, a half or 1."""
-    nearest = np.round(2 * auc) / 2 + 0.0
-    return np.where(np.abs(auc - nearest) < 1e-13, nearest, auc)
+    """Clear the rounding from areas of 0, a half or 1, in place."""
+    for end in (0.0, 0.5, 1.0):
+        auc[(auc > end - 1e-13) & (auc < end + 1e-13)] = end
+    return auc
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,8 @@ def earlier_wins(timeline: Timeline, ranks: Ranks, mass: Floats, by: Floats = NO
 
 def earlier_mass(timeline: Timeline, mass: Floats) -> Floats:
     """The mass of the blocks before each entry's own."""
-    passed, ones = np.zeros(len(timeline)), np.ones(timeline.strata.count)
+    passed, ones = blank(len(timeline)), np.ones(timeline.strata.count)
+    passed.fill(0)
     rows = (timeline.strata.offsets, timeline.marks)
     pairs.centre_wins(*rows, mass, NO_FLOATS, -ones, ones, False, passed)
     return passed

@@ -71,7 +71,7 @@ class RankTest(Statistic):
 
     def compute(self, cohort: Cohort) -> Sequence[Piece]:
         timeline, split = both(
-            lambda: cohort.timeline, lambda: cohort.split("between"), len(cohort)
+            lambda: cohort.timeline, lambda: cohort.split("between"), len(cohort) // 10
         )
         arms, nesting = split
         width = _count_arms(cohort, nesting)

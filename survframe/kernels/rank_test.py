@@ -3,7 +3,8 @@
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutMatrix
-from survframe.kernels.compile import or_one, scan
+from survframe.kernels.compile import or_one, scan, span
+from survframe.kernels.intrinsics import either
 from survframe.kernels.risk_sets import EVENT
 
 
@@ -32,28 +33,30 @@ def compare_arms(
     """
     arms = observed.shape[1]
     in_arm = np.zeros(arms)
-    for group in range(first, last):
+    for group in span(first, last):
         for stratum in range(nesting[group], nesting[group + 1]):
             at_risk = hazard = spread = counted = 0.0
-            for k in range(strata[stratum], strata[stratum + 1]):
-                in_arm[arm[k]] += or_one(weight, k)
+            for k in span(strata[stratum], strata[stratum + 1]):
+                in_arm[np.uint32(arm[k])] += or_one(weight, k)
                 at_risk += or_one(weight, k)
-            for k in range(strata[stratum], strata[stratum + 1]):
+            for k in span(strata[stratum], strata[stratum + 1]):
                 if marks[k]:
-                    events, end = or_one(weight, k), k + 1
-                    while not marks[end]:
+                    events, end = or_one(weight, k), np.int64(k) + 1
+                    while not marks[np.uint64(end)]:
                         events += or_one(weight, end)
                         end += 1
-                    counted = or_one(time_weight, k) if status[k] == EVENT else 0.0
-                    counted = counted if k < cut[stratum] else 0.0
+                    counts = (status[k] == EVENT) & (np.int64(k) < cut[stratum])
+                    counted = either(counts, or_one(time_weight, k), 0.0)
                     each = counted / max(at_risk, 1.0)
                     hazard += each * events
                     spread += each * each * events * (at_risk - events) / max(at_risk - 1, 1.0)
-                own, leaving = arm[k], or_one(weight, k)
+                own, leaving = np.uint32(arm[k]), or_one(weight, k)
                 in_arm[own] -= leaving
                 at_risk -= leaving
                 observed[group, own] += leaving * counted
                 expected[group, own] += leaving * hazard
                 magnitude[group, own] += abs(leaving * spread * (at_risk - in_arm[own]))
                 for other in range(arms):
-                    overlap[group, own * arms + other] += leaving * spread * in_arm[other]
+                    overlap[group, np.uint64(own * arms + other)] += (
+                        leaving * spread * in_arm[other]
+                    )

@@ -12,6 +12,7 @@ from survframe.errors import ColumnError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
+from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Array, Floats, Mask
 from survframe.kernels.segments import Segments
 
@@ -67,6 +68,10 @@ def unless(reasons: Sequence[Reason], values: Floats) -> Floats:
 
 def no_rows(cohort: Cohort) -> Reason:
     return cohort.weighted.n == 0, "no usable rows"
+
+
+def not_followed(cohort: Cohort, horizon: Horizon) -> Reason:
+    return ~cohort.timeline.knows(horizon), "nobody was followed this long"
 
 
 def no_events(cohort: Cohort) -> list[Reason]:

@@ -23,9 +23,9 @@ from survframe.statistics.base import (
     INTERVAL,
     Fields,
     Piece,
-    Reason,
     floats,
     no_rows,
+    not_followed,
     note,
     unless,
 )
@@ -36,10 +36,6 @@ def observed_risk(timeline: Timeline, cut: Ints) -> tuple[Floats, Floats]:
     """The risk of the event by a cut, and its standard error."""
     _, risk, variance = timeline.observed(cut)
     return exact_ends(risk), intervals.root(variance)
-
-
-def not_followed(cohort: Cohort, horizon: Horizon) -> list[Reason]:
-    return [no_rows(cohort), (~cohort.timeline.knows(horizon), "nobody was followed this long")]
 
 
 @dataclass(frozen=True)
@@ -57,10 +53,9 @@ class Calibration(OfPredictions):
         timeline, risk = binned.timeline, cohort[columns[0]]
         observed, se = observed_risk(timeline, timeline.cut(horizon.through))
         known = timeline.knows(horizon)
-        nobody = listing.sum(known) == 0
-        if nobody.any() or not known.all():
-            nobody = ~cohort.timeline.knows(horizon)
-        observed = unless([(listing.spread(nobody), "")], observed)
+        # Asking about whole groups costs another sort, and is needless if every bin gets there.
+        ended = [] if known.all() else [not_followed(cohort, horizon)]
+        observed = unless([(listing.spread(holds), text) for holds, text in ended], observed)
         points = {
             "bin": listing.places() + 1,
             "size": binned.n,
@@ -73,7 +68,7 @@ class Calibration(OfPredictions):
                 *intervals.no_interval(observed, se),
             ),
         }
-        reason = note(no_rows(cohort), (nobody, "nobody was followed this long"))
+        reason = note(no_rows(cohort), *ended)
         return Piece({"note": reason}, listing, points)
 
     def _bins(self, cohort: Cohort, risk: Column) -> tuple[Partition, Segments]:

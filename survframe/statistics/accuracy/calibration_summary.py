@@ -13,7 +13,7 @@ from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Floats
 from survframe.kernels.segments import Segments
 from survframe.statistics import intervals
-from survframe.statistics.accuracy.calibration import not_followed, observed_risk
+from survframe.statistics.accuracy.calibration import observed_risk
 from survframe.statistics.accuracy.predicted import OfPredictions, named, with_interval
 from survframe.statistics.base import (
     SUMMARY_END,
@@ -21,6 +21,7 @@ from survframe.statistics.base import (
     Piece,
     floats,
     no_events,
+    not_followed,
     note,
     unless,
 )
@@ -41,7 +42,7 @@ class CalibrationSummary(OfPredictions):
         expected = groups.dot(risk, timeline.weight) / cohort.n
         reasons = [
             *no_events(cohort),
-            *not_followed(cohort, horizon),
+            not_followed(cohort, horizon),
             no_cases(cohort, cut),
             (expected == 0, "every risk is 0"),
         ]

@@ -11,9 +11,17 @@ from survframe.inputs.design import Design
 from survframe.inputs.options import number
 from survframe.inputs.time import Horizon
 from survframe.kernels.segments import Segments
-from survframe.statistics.accuracy.calibration import not_followed
 from survframe.statistics.accuracy.predicted import OfPredictions, as_precise_as
-from survframe.statistics.base import CURVE_END, Fields, Piece, floats, note, unless
+from survframe.statistics.base import (
+    CURVE_END,
+    Fields,
+    Piece,
+    floats,
+    no_rows,
+    not_followed,
+    note,
+    unless,
+)
 from survframe.statistics.discrimination.neighbours import Windows
 
 
@@ -40,7 +48,7 @@ class NetBenefit(OfPredictions):
         share = treated.total(levels.mass(timeline.weight)) / rows.spread(cohort.n)
         survival, odds = treated.survival(cut), threshold / (1 - threshold)
 
-        reasons = not_followed(cohort, horizon)
+        reasons = [no_rows(cohort), not_followed(cohort, horizon)]
         overall = rows.spread(unless(reasons, timeline.observed(cut).survival))
         short = (share > 0) & (survival > 0) & (treated.past(timeline.cut(horizon.before)) == 0)
         points = {

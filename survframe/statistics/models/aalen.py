@@ -23,6 +23,7 @@ from survframe.statistics.base import (
     Statistic,
     Text,
     no_events,
+    not_followed,
     note,
 )
 
@@ -114,7 +115,7 @@ def _at_horizon(
     cohort: Cohort, fit: AalenFit, shown: Mask, names: list[str], horizon: Horizon
 ) -> Piece:
     coef, stopped = fit.at(cohort.timeline.cut(horizon.through))
-    ended = ~cohort.timeline.knows(horizon), "nobody was followed this long"
+    ended = not_followed(cohort, horizon)
     coef[ended[0]] = np.nan
     held = stopped, "the fit stopped earlier, and its last coefficients are kept"
     columns = {

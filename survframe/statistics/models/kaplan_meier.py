@@ -25,6 +25,7 @@ from survframe.statistics.base import (
     Reason,
     Statistic,
     no_rows,
+    not_followed,
     note,
     unless,
 )
@@ -97,7 +98,7 @@ class KaplanMeier(Statistic):
         at_risk, earlier, pieces = timeline.at_risk(), np.zeros((times.count, 2)), []
         for horizon in cohort.design.scale.horizons("times", self.times):
             passed = curve.entries.searchsorted(timeline.cut(horizon.through))
-            reasons = [no_rows(cohort), (~timeline.knows(horizon), "nobody was followed this long")]
+            reasons = [no_rows(cohort), not_followed(cohort, horizon)]
             survival = unless(reasons, times.before(curve.survival, passed, 1.0))
             se = unless(reasons, times.before(curve.se, passed, 0.0))
             so_far = times.before(totals, passed, 0.0)

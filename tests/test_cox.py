@@ -79,7 +79,15 @@ def test_categories_become_indicators_against_the_first_level(surv, dtype, level
     frame = sample().with_columns((pl.col("group") == x).alias(x) for x in levels)
     result = surv(frame.cast({"group": dtype})).cox("time", "status", "group")
     assert [term[-1] for term in result["term"]] == list(levels)
-    assert_same(result.drop("term"), eager(frame).cox("time", "status", list(levels)).drop("term"))
+    by_hand = eager(frame).cox("time", "status", list(levels))
+    assert_same(result.drop("term", "reference"), by_hand.drop("term", "reference"))
+
+
+def test_reference_names_each_groups_first_level(surv):
+    frame = sample().filter((pl.col("stratum") == 0) | (pl.col("group") != "a"))
+    result = surv(frame).cox("time", "status", ["score", "group"], by="stratum")
+    assert result.columns[1:3] == ["term", "reference"]
+    assert result["reference"][:5].to_list() == [None, "a", "a", None, "b"]
 
 
 @pytest.mark.parametrize(

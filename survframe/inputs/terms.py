@@ -39,6 +39,8 @@ class Terms:
     names: list[str]
     shown: Mask
     covariates: list[Column | _Category]
+    levels: list[str]
+    references: Array
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
@@ -47,13 +49,14 @@ class Terms:
             column: factorize(cohort[column]) for column in columns if is_category(column)
         }
         _refuse_large(cohort, categories)
-        names, shown = [], []
+        names, shown, levels, references = [], [], [], []
         covariates: list[Column | _Category] = []
         for column in columns:
             names.append(column.label)
             if column not in categories:
                 covariates.append(column)
                 shown.append(np.ones((groups.count, 1), bool))
+                references.append(np.full((groups.count, 1), -1))
                 continue
             examples = categories[column].examples
             present = np.zeros((groups.count, max(len(examples), 1)), bool)
@@ -63,9 +66,12 @@ class Terms:
             contrasts[:, 0] = ~contrasts.any(axis=1)
             shown.append(contrasts)
             data = cohort.table[column.slot]
-            for row in cohort.places(examples[1:]):
-                names.append(f"{column.label}_{str(data[int(row)].as_py()).strip()}")
-        return cls(names, np.hstack(shown), covariates)
+            labels = [str(data[int(row)].as_py()).strip() for row in cohort.places(examples)]
+            names += [f"{column.label}_{label}" for label in labels[1:]]
+            first = np.where(present.any(axis=1), present.argmax(axis=1) + len(levels), -1)
+            references.append(np.broadcast_to(first[:, None], present.shape))
+            levels += labels
+        return cls(names, np.hstack(shown), covariates, levels, np.hstack(references))
 
     def matrix(self, cohort: Cohort, rows: Indices) -> Matrix:
         """A row for each term and a column for each of `rows`; NaN for a level not in the fit."""

@@ -44,7 +44,8 @@ class Cox(Statistic):
             design.require_subjects()
         label: Fields = {"weight": TEXT} if len(self.weights) > 1 else {}
         table = floats("coef", "se", "hazard_ratio", "conf_low", "conf_high", "p_value")
-        return label | {"term": TEXT} | table | floats("log_likelihood") | SUMMARY_END
+        label |= {"term": TEXT, "reference": TEXT}
+        return label | table | floats("log_likelihood") | SUMMARY_END
 
     def compute(self, cohort: Cohort) -> Sequence[Piece]:
         cohort = cohort.having(*cohort.design["covariates"])
@@ -72,6 +73,7 @@ class Cox(Statistic):
         interval = intervals.plain(coef, np.sqrt(variance[terms.shown]), self.conf_level)
         points = {
             "term": Text(indices, terms.names),
+            "reference": Text(terms.references[terms.shown], terms.levels),
             "coef": coef,
             "se": interval["se"],
             "hazard_ratio": np.exp(coef),

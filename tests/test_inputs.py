@@ -65,7 +65,7 @@ def test_statuses_as_users_code_them(surv, frame, options):
         ([1, 2] * 4, {}, r"holds 1, 2\. .* needs `event=`"),
         ([1, 2] * 4, {"event": True}, "which of these values"),
         (["dead", "alive"] * 4, {}, "'alive', 'dead'"),
-        ([0, 1, 2, 0] * 2, {"event": 1}, "nothing says what .*2"),
+        ([0, 1, 2, 0] * 2, {"event": 1}, "nothing says what .*2.*as censored overstates risks"),
         (["dead", "alive"] * 4, {"event": "died"}, "'alive', 'dead'"),
         (["dead", "alive", "?", "dead"] * 2, {"event": "dead", "censored": "alive"}, r"what '\?'"),
         (["dead", "", "alive", "dead"] * 2, {"event": "dead"}, "missing in 2 rows.*fill"),
@@ -128,6 +128,57 @@ def test_near_times_are_one_time_unless_both_are_whole(surv):
     assert events([1e12, 1e12 + 0.5, 1e12 + 1]) == [2, 1]
 
 
+def test_a_run_of_near_times_spans_no_more_than_the_tolerance():
+    origin, tolerance = 1.8e9, 0.18
+    time = origin + 0.05 + 0.1 * np.arange(600)
+    frame = pl.DataFrame({"time": time, "entry": origin - 0.5})
+    curve = frame.surv.kaplan_meier("time", None, start="entry")
+    assert np.ptp(np.diff(curve["time"])) < 1e-5
+    assert curve["n_events"].to_list() == [2] * 300
+    at = frame.surv.kaplan_meier("time", None, start="entry", times=origin + 30)
+    assert at["survival"].item() == pytest.approx(0.5, abs=2 * tolerance / 60)
+    spells = frame.with_columns(entry=pl.col("time") - 0.25)
+    assert spells.surv.kaplan_meier("time", None, start="entry")["n_risk"].max() <= 4
+
+
+@pytest.mark.parametrize(
+    ("origin", "dtype"), [(9 * 10**9, pl.Int64), (10**12, pl.Int64), (10**12, pl.Float64)]
+)
+def test_a_horizon_between_large_whole_times_counts_no_later_one(origin, dtype):
+    frame = pl.DataFrame({"time": origin + np.arange(4)}).cast(dtype)
+    curve = frame.surv.kaplan_meier("time", None, times=[origin + 0.5, origin + 1.0])
+    assert curve["survival"].to_list() == [0.75, 0.5]
+
+
+@pytest.mark.parametrize("huge", [10**400, -(10**5000), Decimal("sNaN")], ids=range(3))
+@pytest.mark.parametrize(
+    ("method", "option"),
+    [
+        *(("auc", option) for option in ("times", "conf_level", "n_boot", "event", "higher")),
+        ("concordance", "tau"),
+        ("incident_auc", "bandwidth"),
+        ("rank_test", "rho"),
+    ],
+)
+def test_numbers_that_no_float_holds_are_refused(method, option, huge):
+    options = {"times": 3} if method == "auc" else {}
+    with pytest.raises(OptionError, match=f"`{option}`"):
+        getattr(FRAME.surv, method)(*COLUMNS, **options | {option: huge})
+
+
+def test_a_horizon_past_all_integers():
+    assert FRAME.surv.kaplan_meier("time", None, times=10**300).row(0)[0] == 1e300
+
+
+@pytest.mark.parametrize(
+    "times", [range(10**15), np.broadcast_to(1.0, 10**10), pl.int_range(10_001, eager=True)]
+)
+def test_too_many_horizons_are_refused_unread(times):
+    for call in (FRAME.surv.auc, FRAME.surv.with_risk):
+        with pytest.raises(OptionError, match="more than 10,000"):
+            call(*COLUMNS, times=times)
+
+
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64, pl.Decimal(6, 2)])
 def test_a_horizon_counts_a_time_that_looks_equal(dtype):
     frame = FRAME.with_columns((pl.col("time") * 0.1).cast(dtype))
@@ -157,7 +208,7 @@ def test_durations(surv, unit):
         ("w", [-1] * 8, {"case_weight": "w"}, "not negative"),
         ("w", [float("inf")] * 8, {"case_weight": "w"}, "finite"),
         ("w", [2**53] * 8, {"frequency": "w"}, "adds up to more"),
-        ("w", [0.5] * 8, {"frequency": "w"}, "use `case_weight`"),
+        ("w", [0.5] * 8, {"frequency": "w"}, "only a method with `case_weight`"),
         ("entry", [2] * 8, {"start": "entry", "cluster": False}, "not before .* in 3 rows"),
         ("entry", [1 - 1e-13] * 8, {"start": "entry", "cluster": False}, "within rounding"),
         ("site", ["North", "north"] * 4, {"strata": "site"}, "differ only in letter case"),
@@ -174,7 +225,7 @@ def test_bad_values_name_their_cause(surv, column, values, options, message):
         (FRAME.rename({"score": "Score "}), {}, ColumnError, "Did you mean 'Score '"),
         (pl.DataFrame({"time;status;score": ["1;1;8"]}), {}, ColumnError, "wrong separator"),
         (FRAME.with_columns(time=date(2020, 1, 1)), {}, ColumnError, r"pl.col\('time'\) - "),
-        (FRAME.cast({"score": pl.String}), {}, ColumnError, "`score`.* is text"),
+        (FRAME.cast({"score": pl.Date}), {}, ColumnError, "`score`.* must hold numbers"),
         (FRAME.with_columns(n=1), {"by": "n"}, ColumnError, "name of a column of the result"),
         (FRAME, {"weight": "score"}, OptionError, "`case_weight` or `frequency`"),
         (FRAME, {"higher": "better"}, OptionError, "'risk', 'survival'"),
@@ -302,6 +353,39 @@ def test_chunked_and_sliced_columns():
     table = pa.concat_tables(c.set_column(3, "key", pc.dictionary_encode(c[3])) for c in chunks)
     result = survframe.surv(table).concordance(*COLUMNS, by="key", event="yes")
     assert_same(pl.from_arrow(result).cast({"key": pl.String}), expected)
+
+
+@pytest.mark.parametrize("dtype", [pa.decimal32(8, 0), pa.decimal64(12, 0), pa.decimal64(12, 2)])
+def test_narrow_decimals(dtype):
+    table = FRAME.with_columns(key=1).cast(pl.Decimal(8, 0)).to_arrow()
+    table = table.cast(pa.schema([(name, dtype) for name in table.column_names]))
+    result = survframe.surv(table).concordance(*COLUMNS, by="key", strata="key")
+    assert result.select(["key", "concordance"]).to_pylist() == [{"key": 1, "concordance": RIGHT}]
+
+
+def test_views_and_dictionaries_that_hold_null():
+    def result(labels):
+        table = FRAME.to_arrow().append_column("x", labels)
+        return survframe.surv(table).concordance(*COLUMNS, strata="x")
+
+    text = pa.array(["a", None, "b", "a", "b", "b", None, "a"])
+    halves = [half.dictionary_encode(null_encoding="encode") for half in (text[:4], text[4:])]
+    assert result(pa.chunked_array(halves)) == result(text)
+    assert result(text.cast(pa.binary()).cast(pa.binary_view())) == result(text)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (pa.array([pa.MonthDayNano([0, 1, 0])] * 8), "of type month_day_nano_interval"),
+        (pc.run_end_encode(pa.array([1] * 8)), "run_end_decode"),
+    ],
+)
+def test_arrow_types_that_cannot_be_read_are_named(values, message):
+    table = survframe.surv(FRAME.to_arrow().append_column("x", values))
+    for role in ("by", "case_weight", "start"):
+        with pytest.raises(ColumnError, match=message):
+            estimate(table, **{role: "x"})
 
 
 def test_an_added_column_replaces_another_only_by_name(surv):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from survframe.cached import cached
 from survframe.inputs.columns import Column, Table
 from survframe.inputs.design import Design
+from survframe.inputs.labels import read_scores
 from survframe.inputs.levels import Levels
 from survframe.inputs.numbers import Values, any_of, flip, sortable
 from survframe.inputs.timeline import Timeline
@@ -160,11 +160,11 @@ class Cohort:
         return Levels(replace(levels.ordering, order=order), levels.marks)
 
     def reported(self, column: Column, scores: Array) -> Floats:
-        """Scores as the user gave them, whichever way is `higher`."""
+        """Scores as the user gave them, whichever way is `higher`. A grade is its place."""
         scores = flip(scores) if self.design.higher == "survival" else scores
         if (
-            pa.types.is_uint64(column.type)
-            and (pc.max(self.table[column.slot]).as_py() or 0) >= 2**63
+            pa.types.is_uint64(column.value_type)
+            and read_scores(column, self.table[column.slot]).array.dtype == np.uint64
         ):
             scores = sortable(scores.view(np.uint64)).view(np.uint64)
         return scores + 0.0

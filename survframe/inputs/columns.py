@@ -35,16 +35,9 @@ class Column:
         return self.type.value_type if pa.types.is_dictionary(self.type) else self.type
 
     def wrong_type(self, wanted: str, advice: str = "") -> ColumnError:
-        if is_text(self.value_type):
-            found = "categorical text" if pa.types.is_dictionary(self.type) else "text"
-            if found != "text" and not advice:
-                advice = "If its order is what counts, pass its codes (to_physical, cat.codes)."
-            advice = advice or (
-                "Cast it first. If it came from a file, look for a decimal comma, a unit, "
-                "stray spaces or a marker such as 'NA'."
-            )
-        else:
-            found = f"of type {self.type}"
+        found = "text" if is_text(self.value_type) else f"of type {self.type}"
+        if pa.types.is_run_end_encoded(self.type):
+            advice = "Decode it with pyarrow.compute.run_end_decode."
         return ColumnError(f"{self} is {found}, but must hold {wanted}. {advice}".strip())
 
 
@@ -67,9 +60,31 @@ def absent(argument: str, name: object, names: Iterable[Hashable]) -> ColumnErro
     )
 
 
+def widened(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Leave the types that pyarrow cannot sort, take or trim: views and narrow decimals."""
+    kind = values.type
+    if pa.types.is_decimal(kind) and kind.bit_width < pa.decimal128(1).bit_width:
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
+    if pa.types.is_binary_view(kind):
+        return values.cast(pa.large_binary())
+    return values.cast(pa.large_string()) if is_text(kind) else values
+
+
+def decoded(data: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each row's own value, out of any dictionary."""
+    if not pa.types.is_dictionary(data.type):
+        return widened(data)
+    chunks = data.chunks or [pa.nulls(0, data.type)]
+    return pa.chunked_array([widened(chunk.dictionary).take(chunk.indices) for chunk in chunks])
+
+
 def is_text(kind: pa.DataType) -> bool:
     types = pa.types
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
+def is_ordered(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) and kind.ordered)
 
 
 def is_whole(kind: pa.DataType) -> bool:

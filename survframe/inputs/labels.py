@@ -1,5 +1,7 @@
 """Read columns of labels: keys, strata, clusters, arms and categories."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +9,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survframe.errors import DataError
-from survframe.inputs.columns import Column, is_numeric, is_text
-from survframe.inputs.numbers import Values, any_of, read_numbers, sortable
+from survframe.inputs.columns import Column, is_numeric, is_ordered, is_text, widened
+from survframe.inputs.numbers import Values, any_of, parsed, read_numbers, sortable
+from survframe.inputs.options import listed
 from survframe.kernels.arrays import Array, Indices
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import factorize
 
 _KEYS = ("by", "label")
+
+# Marks of no width, a last full stop, a whole number's ".0", and spaces that part no two digits.
+_SLIPS = re.compile(
+    r"[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]|[.\u3002]$|(?<=\d)\.0+$|(?<!\d)\s|\s(?!\d)"
+)
+# A number in any local style. One that starts with a spare 0 is a code.
+_QUANTITY = re.compile(r"[<>$€£]? ?[-+\u2212]?(?!0\d)[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%€]?")
+_MISSING_MARKERS = {"na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?"}
+_MOST_NUMBERED_LEVELS = 20
+_FEW_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -25,10 +38,12 @@ class Encoded:
 
 
 def check_labels(column: Column) -> None:
-    kind = column.type
+    kind = column.value_type
     if isinstance(kind, pa.BaseExtensionType):
         kind = kind.storage_type
-    if pa.types.is_nested(kind):
+    if pa.types.is_interval(kind):
+        raise column.wrong_type("labels that have an order", "Use a duration or text.")
+    if pa.types.is_nested(kind) or pa.types.is_run_end_encoded(kind):
         raise column.wrong_type("plain labels", "Give its fields as separate columns.")
 
 
@@ -36,16 +51,11 @@ def encode(data: pa.ChunkedArray) -> Encoded:
     if not len(data):
         return Encoded(pa.nulls(0, pa.large_string()), np.empty(0, np.int32))
     if not pa.types.is_dictionary(data.type):
-        data = pc.dictionary_encode(data)
-        values = _without_views(data.chunks[-1].dictionary)
+        data = pc.dictionary_encode(widened(data) if is_numeric(data.type) else data)
+        values = widened(data.chunks[-1].dictionary)
         indices = pa.chunked_array([chunk.indices for chunk in data.chunks])
     else:  # Each chunk may have a dictionary of its own.
-        wide = [
-            pa.DictionaryArray.from_arrays(
-                chunk.indices.cast(pa.int32()), _without_views(chunk.dictionary), safe=False
-            )
-            for chunk in data.chunks
-        ]
+        wide = [_joinable(chunk) for chunk in data.chunks]
         joined = wide[0] if len(wide) == 1 else pa.concat_arrays(wide)
         values, indices = joined.dictionary, joined.indices
     if indices.null_count:
@@ -53,11 +63,42 @@ def encode(data: pa.ChunkedArray) -> Encoded:
     return Encoded(values, indices.to_numpy())
 
 
-def _without_views(values: pa.Array) -> pa.Array:
-    """pyarrow cannot sort or take views."""
-    if pa.types.is_binary_view(values.type):
-        return values.cast(pa.large_binary())
-    return values.cast(pa.large_string()) if is_text(values.type) else values
+def _joinable(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
+    """pyarrow cannot join dictionaries that hold null, or that outgrow their indices."""
+    values, indices = widened(chunk.dictionary), chunk.indices.cast(pa.int32())
+    if values.null_count:
+        kept = values.drop_null()
+        values, indices = kept, pc.index_in(values, kept).take(indices)
+    return pa.DictionaryArray.from_arrays(indices, values, safe=False)
+
+
+def read_scores(column: Column, data: pa.ChunkedArray) -> Values:
+    if is_ordered(data.type):
+        return _read_grades(column, data)
+    return read_numbers(parsed(column, data))
+
+
+def _read_grades(column: Column, data: pa.ChunkedArray) -> Values:
+    """Read ordered categories as their places, from 0. Rising numbers stand for themselves."""
+    encoded = encode(data)
+    values = encoded.values
+    for chunk in data.chunks[1:]:
+        places = pc.index_in(widened(chunk.dictionary), values).drop_null().to_numpy()
+        if (np.diff(places) < 0).any():
+            raise DataError(
+                f"{column} has chunks whose categories differ, so their order is unclear. "
+                "Give all chunks the same categories."
+            )
+    places = _number_distinct(column, values, in_order=True)
+    grades, known = places, places >= 0
+    if is_numeric(values.type) or pa.types.is_duration(values.type):
+        numbers = read_numbers(pa.chunked_array([values])).array
+        if (numbers[known][1:] > numbers[known][:-1]).all():
+            grades = numbers
+    missing = np.append(~known, True).take(encoded.indices)
+    return Values(
+        np.append(grades, np.zeros(1, grades.dtype)).take(encoded.indices), any_of(missing)
+    )
 
 
 def read_labels(column: Column, data: pa.ChunkedArray) -> Values:
@@ -70,7 +111,9 @@ def read_labels(column: Column, data: pa.ChunkedArray) -> Values:
         array, missing = read_numbers(data)
         return Values(sortable(array), missing)
     encoded = encode(data)
-    in_order = getattr(kind, "ordered", False) or column.argument == "label"
+    in_order = is_ordered(kind) or column.argument == "label"
+    if column.argument == "covariates" and is_text(kind):
+        _refuse_numbers(column, encoded.values, len(data))
     codes = _number_distinct(column, encoded.values, in_order)
     array = np.append(codes, -1).take(encoded.indices)
     may_miss = data.null_count or (codes < 0).any()
@@ -84,9 +127,9 @@ def _number_distinct(column: Column, values: pa.Array, in_order: bool) -> Array:
         trimmed = pc.utf8_trim_whitespace(values)
         missing = pc.equal(trimmed, "").fill_null(True)
         if column.argument not in _KEYS:
-            values = trimmed
+            values = _in_one_form(trimmed)
         if column.argument not in (*_KEYS, "cluster") and not pa.types.is_dictionary(column.type):
-            _refuse_case_twins(column, values)
+            _refuse_twins(column, values)
     if not in_order:
         codes = pc.rank(values, tiebreaker="dense").to_numpy()
     elif is_text(values.type):
@@ -96,15 +139,46 @@ def _number_distinct(column: Column, values: pa.Array, in_order: bool) -> Array:
     return np.where(missing.to_numpy(zero_copy_only=False), -1, codes.astype(np.int64))
 
 
-def _refuse_case_twins(column: Column, values: pa.Array) -> None:
-    values = pc.unique(values)
-    lowered = pc.utf8_lower(values)
-    earlier = pc.index_in(lowered, lowered).to_numpy()
-    for twin in np.flatnonzero(earlier != np.arange(len(values)))[:1]:
+def _in_one_form(values: pa.Array) -> pa.Array:
+    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+        return values
+    return pa.array([text and one_form(text) for text in values.to_pylist()], values.type)
+
+
+def one_form(text: str) -> str:
+    """A label as it is compared: trimmed, and with one code for what Unicode writes in several."""
+    return unicodedata.normalize("NFKC", text).strip()
+
+
+def gist(text: str) -> str:
+    """What is left of a label without its case and the usual slips of typing."""
+    return (text if text.isalnum() else _SLIPS.sub("", text)).lower()
+
+
+def _refuse_twins(column: Column, values: pa.Array) -> None:
+    seen: dict[str, str] = {}
+    for text in filter(None, values.to_pylist()):
+        if (twin := seen.setdefault(gist(text), text)) != text:
+            slip = "letter case" if twin.lower() == text.lower() else "how they are typed"
+            raise DataError(
+                f"{column} holds {twin!r:.60} and {text!r:.60}, which differ only in {slip}. "
+                "If they mean the same, write them alike; if not, make the column categorical."
+            )
+
+
+def _refuse_numbers(column: Column, values: pa.Array, rows: int) -> None:
+    """Refuse text that may be a quantity which a reader failed to parse, rather than levels."""
+    labels = {one_form(text) for text in values.drop_null().to_pylist()} - {""}
+    odd = sorted(text for text in labels if not _QUANTITY.fullmatch(text))
+    count = len(labels) - len(odd)
+    is_many = count > min(_MOST_NUMBERED_LEVELS, max(_FEW_LEVELS, rows // 2))
+    has_gaps = bool(odd) and {text.lower() for text in odd} <= _MISSING_MARKERS
+    if count > len(odd) and (is_many or has_gaps):
         raise DataError(
-            f"{column} holds {values[earlier[twin]].as_py()!r:.60} and "
-            f"{values[twin].as_py()!r:.60}, which differ only in letter case. If they mean the "
-            "same, put the column in lower case; if not, make it categorical."
+            f"{column} is text, but holds {count:,} distinct numbers, such as "
+            f"{min(labels.difference(odd))!r:.60}{', beside ' + listed(odd) if odd else ''}. "
+            "If it is a quantity, cast it to numbers, or tell the file's reader its decimal mark "
+            "and its marker of missing values. If these are levels, make it categorical."
         )
 
 

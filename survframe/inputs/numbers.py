@@ -6,9 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from survframe.errors import DataError
-from survframe.inputs.columns import Column, is_numeric, is_whole
+from survframe.errors import ColumnError, DataError
+from survframe.inputs.columns import Column, decoded, is_numeric, is_text, is_whole
+from survframe.inputs.options import listed
 from survframe.kernels.arrays import Array, Mask
+
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+_EXACT_IN_FLOATS = 2**53
 
 
 class Values(NamedTuple):
@@ -32,7 +36,8 @@ def any_of(*masks: Mask | None) -> Mask | None:
 
 
 def check_numbers(column: Column) -> None:
-    if not (is_numeric(column.value_type) or pa.types.is_boolean(column.value_type)):
+    kind = column.value_type
+    if not (is_numeric(kind) or is_text(kind) or pa.types.is_boolean(kind)):
         raise column.wrong_type("numbers")
 
 
@@ -41,10 +46,53 @@ def check_scores(column: Column) -> None:
         check_numbers(column)
 
 
+def parsed(column: Column, data: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Read text as floats, or as integers if floats would tie some. Other types stay."""
+    if not is_text(column.value_type):
+        return data
+    text = pc.utf8_trim_whitespace(decoded(data))
+    text = pc.if_else(pc.equal(text, ""), None, text)
+    try:
+        floats = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        raise _not_numbers(column, pc.unique(text).drop_null()) from None
+    large = pc.unique(text.filter(pc.greater_equal(pc.abs(floats), float(_EXACT_IN_FLOATS))))
+    large = large.filter(pc.ascii_is_decimal(pc.ascii_trim(large, "+-0.")))
+    if len(pc.unique(large.cast(pa.float64()))) == len(large):
+        return floats
+    try:
+        return text.cast(pa.int64())
+    except pa.ArrowInvalid:
+        raise too_many_digits(column) from None
+
+
+def too_many_digits(column: Column) -> DataError:
+    return DataError(
+        f"{column} holds numbers as text, with more digits than a float can tell apart. "
+        "Cast it to integers, or to floats if they may tie."
+    )
+
+
+def _not_numbers(column: Column, distinct: pa.Array) -> ColumnError | DataError:
+    odd = distinct.filter(pc.invert(pc.match_substring_regex(distinct, _NUMBER)))
+    found = f"{column} must hold numbers, but holds {listed(odd[:5].to_pylist())}"
+    found += f" and {len(odd[5:]):,} more." if len(odd[5:]) else "."
+    if len(odd) == len(distinct) and column.argument in ("score", "reference"):
+        error = ColumnError if pa.types.is_dictionary(column.type) else DataError
+        return error(
+            f"{found} If these are grades, give their order from low to high: cast to "
+            "pl.Enum([...]), or use pd.Categorical(values, [...], ordered=True). If they are "
+            "numbers, read the file with its decimal mark and without units."
+        )
+    return DataError(
+        f"{found} Tell the file's reader its marker of missing values (null_values in polars, "
+        "na_values in pandas) and its decimal mark (decimal_comma, decimal), or mend these values."
+    )
+
+
 def to_numpy(data: pa.ChunkedArray) -> Values:
     """Read numbers in their own dtype, without a copy where Arrow allows."""
-    if pa.types.is_dictionary(data.type):
-        data = data.cast(data.type.value_type)
+    data = decoded(data)
     if pa.types.is_null(data.type):
         data = data.cast(pa.float64())
     elif pa.types.is_decimal(data.type) and is_whole(data.type) and _fits_int64(data):
@@ -93,7 +141,7 @@ def flip(scores: Array) -> Array:
 
 def read_floats(column: Column, data: pa.ChunkedArray, low: float, high: float, why: str) -> Values:
     """Read finite floats within a range."""
-    array, missing = to_numpy(data)
+    array, missing = to_numpy(parsed(column, data))
     array = array.astype(np.float64, copy=False)
     for value in (array.min(initial=0), array.max(initial=0)):
         if not (low <= value <= high and np.isfinite(value)):
@@ -115,13 +163,13 @@ def read_case_weights(column: Column, data: pa.ChunkedArray) -> Values:
 
 def read_frequencies(column: Column, data: pa.ChunkedArray) -> Values:
     values = read_floats(column, data, 0, np.inf, "A count must be finite and not negative.")
-    if values.array.sum() > 2**53:
+    if values.array.sum() > _EXACT_IN_FLOATS:
         raise DataError(f"{column} adds up to more than 2^53, past which counts are not exact.")
     fractional = values.array[values.array != np.floor(values.array)]
     if len(fractional):
         raise DataError(
             f"{column} holds {float(fractional[0])!r}, but counts must be whole numbers. "
-            "For sampling weights, use `case_weight`."
+            "Sampling weights are not counts: only a method with `case_weight` takes them."
         )
     # A row without a count is one missing row.
     return (

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
+from fractions import Fraction
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,7 +12,14 @@ import numpy as np
 
 from survframe.errors import OptionError
 
+MOST_HORIZONS = 10_000
 _MOST_LISTED = 12
+
+
+def quoted(value: object) -> str:
+    """Quote a value for a message. Python refuses to write out the largest integers."""
+    is_huge = isinstance(value, int | Fraction) and not _fits_float(value)
+    return "too large a number" if is_huge else f"{value!r:.60}"
 
 
 def listed(values: Iterable[object]) -> str:
@@ -24,9 +33,15 @@ def listed(values: Iterable[object]) -> str:
 def several(argument: str, value: object) -> tuple[Any, ...]:
     """Read an option that takes one value or a collection of them."""
     if isinstance(value, np.ndarray):
-        value = list(value.ravel())
+        value = value.flat
     is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
-    values = (value,) if is_one else tuple(value)  # type: ignore[arg-type]
+    stop = MOST_HORIZONS + 1 if argument == "times" else None
+    values = (value,) if is_one else tuple(islice(value, stop))  # type: ignore[call-overload]
+    if len(values) == stop:
+        raise OptionError(
+            f"`times` has more than {MOST_HORIZONS:,} values, the limit for one call. "
+            "Give a coarser grid, such as quantiles of the times."
+        )
     if not values:
         raise OptionError(f"`{argument}` is empty. Give at least one value.")
     return values
@@ -38,11 +53,20 @@ def several_or_none(argument: str, value: object) -> tuple[Any, ...] | None:
 
 def choice(argument: str, value: object, choices: Collection[str], hint: str = "") -> None:
     if not isinstance(value, str) or value not in choices:
-        raise OptionError(f"`{argument}` is {value!r:.60}. Use one of {listed(choices)}.{hint}")
+        raise OptionError(f"`{argument}` is {quoted(value)}. Use one of {listed(choices)}.{hint}")
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real | Decimal) and not isinstance(value, bool | np.timedelta64)
+    is_real = isinstance(value, Real | Decimal) and not isinstance(value, bool | np.timedelta64)
+    return is_real and _fits_float(value)
+
+
+def _fits_float(value: Any) -> bool:
+    try:
+        float(value)
+    except (OverflowError, ValueError):
+        return False
+    return True
 
 
 def number(argument: str, value: Any, low: float, high: float, *, ends: bool = False) -> None:
@@ -50,18 +74,20 @@ def number(argument: str, value: Any, low: float, high: float, *, ends: bool = F
     finite = is_number(value) and math.isfinite(value)
     if not (finite and (low <= value <= high if ends else low < value < high)):
         wanted = f"from {low:g} to {high:g}" if ends else f"above {low:g} and below {high:g}"
-        raise OptionError(f"`{argument}` is {value!r:.60}. Use a number {wanted}.")
+        raise OptionError(f"`{argument}` is {quoted(value)}. Use a number {wanted}.")
 
 
 def whole(argument: str, value: Any, low: int, high: float = math.inf) -> None:
     if not (is_number(value) and isinstance(value, Integral) and low <= int(value) <= high):
         wanted = "up" if high == math.inf else f"to {high:,}"
-        raise OptionError(f"`{argument}` is {value!r:.60}. Use a whole number from {low} {wanted}.")
+        raise OptionError(
+            f"`{argument}` is {quoted(value)}. Use a whole number from {low} {wanted}."
+        )
 
 
 def flag(argument: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
-        raise OptionError(f"`{argument}` is {value!r:.60}. Use True or False.")
+        raise OptionError(f"`{argument}` is {quoted(value)}. Use True or False.")
 
 
 def refuse(reason: str, **given: object) -> None:

@@ -10,8 +10,9 @@ from survframe.inputs import numbers
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column, Table
 from survframe.inputs.design import LABELS, RISKS, SCORES, Design, is_category
-from survframe.inputs.labels import partition, read_labels
+from survframe.inputs.labels import partition, read_labels, read_scores
 from survframe.inputs.numbers import Values, any_of
+from survframe.inputs.status import read_flags
 from survframe.kernels.arrays import Mask
 from survframe.kernels.risk_sets import EVENT
 from survframe.kernels.segments import Partition
@@ -59,7 +60,7 @@ def _read_column(design: Design, role: str, column: Column, data: pa.ChunkedArra
     if role == "status":
         return design.coding.read(column, data)
     if role in SCORES:
-        array, missing = numbers.read_numbers(data)
+        array, missing = read_scores(column, data)
         array = numbers.sortable(array)
         return Values(numbers.flip(array) if design.higher == "survival" else array, missing)
     if role in LABELS or (role == "covariates" and is_category(column)):
@@ -71,7 +72,7 @@ def _read_column(design: Design, role: str, column: Column, data: pa.ChunkedArra
     if role == "frequency":
         return numbers.read_frequencies(column, data)
     if role == "train":
-        return numbers.read_floats(column, data, 0, 1, "It must be boolean.")
+        return read_flags(column, data)
     return numbers.read_floats(column, data, -np.inf, np.inf, "Mend or drop such rows.")
 
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from survframe.errors import DataError, OptionError
 from survframe.inputs.columns import Column, is_numeric, is_text
-from survframe.inputs.labels import encode
+from survframe.inputs.labels import encode, gist, one_form
 from survframe.inputs.numbers import Values, any_of, to_numpy
-from survframe.inputs.options import is_number, listed, several
+from survframe.inputs.options import is_number, listed, quoted, several
 from survframe.kernels.arrays import Array
 from survframe.kernels.risk_sets import CENSORED, COMPETING, EVENT
 
@@ -23,7 +23,7 @@ _MOST_VALUES = 10_000
 
 def _token(value: Any) -> Hashable:
     """What a status means: True, 1, 1.0 and ' 1' are all one value. None is a missing one."""
-    text = str(value).strip().casefold()
+    text = one_form(str(value)).casefold()
     if value is None or not text or (text == "nan" and not isinstance(value, str)):
         return None
     try:
@@ -51,7 +51,7 @@ class Coding:
                 plain = is_number(value) or isinstance(value, str | bool | np.bool_)
                 if not plain or (token := _token(value)) is None:
                     raise OptionError(
-                        f"`{argument}` holds {value!r:.60}. Give values of the status column."
+                        f"`{argument}` holds {quoted(value)}. Give values of the status column."
                     )
                 if named.setdefault(token, code) != code:
                     raise OptionError(
@@ -97,7 +97,7 @@ class Coding:
         found = {token: value for value, token in tokens.items() if token is not None}
         everything = listed(sorted(found.values()))  # type: ignore[type-var]
         named = self.named or {Decimal(1): EVENT}
-        is_binary = found.keys() <= {0, 1} and (self.named or not is_text(column.value_type))
+        is_binary = found.keys() <= {0, 1}
         if found and not is_binary and (self.is_boolean or not self.named):
             raise DataError(
                 f"{column} holds {everything}. A status that is not boolean or 0/1 needs "
@@ -106,15 +106,33 @@ class Coding:
             )
         left = found.keys() - named.keys()
         # Once the censorings are named, only a 0 can safely be taken for one more.
-        if len(left) > 1 or (left - {0} and CENSORED in named.values()):
+        is_unclear = len(left) > 1 or (left - {0} and CENSORED in named.values())
+        if is_unclear or {gist(str(t)) for t in left} & {gist(str(t)) for t in named}:
             unnamed = listed(value for token, value in found.items() if token in left)
             raise DataError(
                 f"{column} holds {everything}, and nothing says what {unnamed} "
-                f"{'mean' if len(left) > 1 else 'means'}. Name each value in `event=`, "
-                "`censored=` or, where the method has it, `competing=`; or drop those rows."
+                f"{'mean' if len(left) > 1 else 'means'}. Name each value: in `event=`; in "
+                "`censored=` if the event could still come later; or, with a method that has it, "
+                "in `competing=` if it rules the event out. Counting a competing event as censored "
+                "overstates risks, and suits only a question about hazards, as in `cox`."
                 + ("" if EVENT in map(named.get, found) else " None of them matches `event`.")
             )
         return [_MISSING if t is None else named.get(t, CENSORED) for t in tokens.values()]
+
+
+def read_flags(column: Column, data: pa.ChunkedArray) -> Values:
+    """Read true and false, written in any way that a status may be."""
+    try:
+        status, missing = Coding({}).read(column, data)
+    except DataError:
+        odd = (
+            value for value in encode(data).values.to_pylist() if _token(value) not in (0, 1, None)
+        )
+        raise DataError(
+            f"{column} holds {next(odd)!r:.60}, but must be boolean or 0/1. "
+            "Give a comparison that is true for the rows that you mean."
+        ) from None
+    return Values(status == EVENT, missing)
 
 
 def _plain_numbers(data: pa.ChunkedArray) -> pa.ChunkedArray:

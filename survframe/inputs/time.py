@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from survframe.errors import DataError, OptionError
-from survframe.inputs.columns import Column, is_numeric, is_whole
-from survframe.inputs.numbers import Values, read_numbers
-from survframe.inputs.options import is_number, several
+from survframe.inputs.columns import Column, is_numeric, is_text, is_whole
+from survframe.inputs.numbers import Values, parsed, read_numbers, too_many_digits
+from survframe.inputs.options import is_number, quoted, several
 from survframe.kernels.risk_sets import TIME_TOLERANCE
 
 Time = float | timedelta | np.timedelta64
@@ -29,6 +29,7 @@ _NANOSECONDS = {
     "ns": 1,
 }
 _LARGEST = 2**63 - 1
+_MOST_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, order=True)
@@ -77,6 +78,9 @@ class Scale:
         too_long = DataError(
             f"{column} holds times past 2^63 units. Use an origin or a longer unit."
         )
+        data = parsed(column, data)
+        if is_text(column.value_type) and is_whole(data.type):
+            raise too_many_digits(column)
         try:
             array, missing = read_numbers(data.cast(self.type) if self.is_duration else data)
         except pa.ArrowInvalid as error:
@@ -121,7 +125,7 @@ class Scale:
             if self.is_duration
             else "a number, so it must be a number in the same unit"
         )
-        raise OptionError(f"`{argument}` is {given!r:.60}, but the time is {wanted}.")
+        raise OptionError(f"`{argument}` is {quoted(given)}, but the time is {wanted}.")
 
     def horizon(self, argument: str, given: object) -> Horizon:
         return self.horizon_at(self.amount(argument, given))
@@ -132,11 +136,14 @@ class Scale:
             low, high = _within_tolerance(near)
             return Horizon(float(value), math.nextafter(low, -math.inf), high)
         capped = max(-_LARGEST, min(value, _LARGEST))
-        low, high = _within_tolerance(capped) if isinstance(capped, float) else (capped, capped)
-        if isinstance(capped, float) and abs(capped) > 1 / TIME_TOLERANCE:
-            low = high = capped  # Integers are exact, though the tolerance would span several.
+        # Integers are exact, so only the rounding of the horizon itself is forgiven.
+        slack = (
+            min(TIME_TOLERANCE * abs(capped), _MOST_ROUNDING) if isinstance(capped, float) else 0
+        )
         shown = math.floor(capped) if self.is_duration else value
-        return Horizon(shown, math.ceil(low) - 1, math.floor(high))
+        if abs(shown) > _LARGEST:
+            shown = float(shown)
+        return Horizon(shown, math.ceil(capped - slack) - 1, math.floor(capped + slack))
 
     def horizons(self, argument: str, given: object) -> tuple[Horizon, ...]:
         return tuple(self.as_given(argument, given))
@@ -163,7 +170,7 @@ def _checked(column: Column) -> pa.DataType:
             f"Subtract the date of entry: pl.col({name}) - pl.col('entry') in polars, or "
             f"df.assign(time=df[{name}] - df['entry']) in pandas.",
         )
-    if not (is_numeric(kind) or pa.types.is_duration(kind)):
+    if not (is_numeric(kind) or is_text(kind) or pa.types.is_duration(kind)):
         raise column.wrong_type("numbers or durations")
     return kind
 
@@ -185,6 +192,7 @@ def _within_tolerance(value: float) -> tuple[float, float]:
     if math.isinf(value):
         return value, value
     slack = TIME_TOLERANCE * abs(value)
-    if slack >= 1 and value.is_integer():
-        return math.nextafter(value - 1, value), math.nextafter(value + 1, value)
+    if slack >= 1:  # The whole numbers on either side are other times.
+        below, above = math.ceil(value) - 1, math.floor(value) + 1
+        return math.nextafter(below, value), math.nextafter(above, value)
     return value - slack, value + slack

@@ -28,7 +28,7 @@ SWAMPED = 1e-10
 
 @scan
 def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> None:
-    """Give a chain of nearly equal times its first value. Two whole numbers are never one time."""
+    """Give the first time of a run to all within its tolerance. Two whole numbers stay apart."""
     for segment in range(first, last):
         k, end = offsets[segment] + 1, offsets[segment + 1]
         while k < end:
@@ -39,11 +39,11 @@ def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> N
                 continue
             whole = previous if previous == np.floor(previous) else np.inf
             while k < end and _slack(previous, time[k]) > 0:
-                previous = time[k]
-                is_whole = previous == np.floor(previous)
-                if not (is_whole and previous > whole):
-                    time[k] = time[k - 1]
-                whole = previous if is_whole else whole
+                if time[k] == np.floor(time[k]):
+                    if time[k] > whole:
+                        break
+                    whole = time[k]
+                time[k] = previous
                 k += 1
             k += 1
 

@@ -23,6 +23,7 @@ GRADED = FRAME.with_columns(score=pl.Series([3, 2, None, 3, 0, 0, 2, 0]))
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
 def test_padded_and_blank_cells_are_numbers_and_gaps(surv, dtype):
     text = FULL.select(pl.all().cast(pl.String).fill_null("").str.pad_start(6).cast(dtype))
+    text = text.cast({"score": pl.String})
     for method, column, options in [
         ("concordance", "score", {"start": "entry", "cluster": False, "case_weight": "w"}),
         ("brier", "risk", {"times": 3.0, "frequency": "f"}),

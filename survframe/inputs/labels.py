@@ -116,8 +116,7 @@ def read_labels(column: Column, data: pa.ChunkedArray) -> Values:
         _refuse_numbers(column, encoded.values, len(data))
     codes = _number_distinct(column, encoded.values, in_order)
     array = np.append(codes, -1).take(encoded.indices)
-    may_miss = data.null_count or (codes < 0).any()
-    return Values(array, any_of(array < 0) if may_miss else None)
+    return Values(array, any_of(array < 0))
 
 
 def _number_distinct(column: Column, values: pa.Array, in_order: bool) -> Array:

@@ -15,11 +15,12 @@ from survframe.inputs.labels import read_scores
 from survframe.inputs.levels import Levels
 from survframe.inputs.numbers import Values, any_of, flip, sortable
 from survframe.inputs.timeline import Timeline
-from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask
+from survframe.kernels.arrays import NO_FLOATS, NO_INDICES, Array, Floats, Indices, Ints, Mask
 from survframe.kernels.gather import gather, invert
-from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.risk_sets import ENTRY, EVENT
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import Ranks, cross, factorize, nest, sort
+from survframe.kernels.tallies import count_subjects
 from survframe.kernels.threads import both, side_by_side
 
 
@@ -100,6 +101,27 @@ class Cohort:
     @property
     def counts(self) -> dict[str, Floats]:
         return {"n": self.n, "n_events": self.n_events, "n_missing": self.n_missing}
+
+    def count_rows(self, cut: Ints, early: int | None, *, late: bool) -> Floats:
+        """How many rows have the status `early` before the cut or, if `late`, come after it."""
+        return self._count(cut, early, late, NO_INDICES, 0)
+
+    def count_subjects(self, cut: Ints, early: int | None, *, late: bool, most: int) -> Floats:
+        """How many independent subjects those rows come from, up to about `most`."""
+        cluster = NO_INDICES
+        if self.design.has("cluster"):
+            cluster = self.clusters[0].codes
+            cluster = cluster if len(cluster) else np.zeros(len(self), np.int32)
+        return self._count(cut, early, late, cluster, most)
+
+    def _count(
+        self, cut: Ints, early: int | None, late: bool, cluster: Indices, most: int
+    ) -> Floats:
+        timeline, counts = self.timeline, np.empty(self.groups.count)
+        layout = (timeline.groups.offsets, timeline.nesting.offsets, timeline.strata.offsets, cut)
+        chosen = (timeline.status, ENTRY + 1 if early is None else early, late)
+        count_subjects(*(*layout, *chosen, timeline.order, self.frequency, cluster, most, counts))
+        return counts
 
     @cached
     def _weighted(self) -> "Cohort | None":

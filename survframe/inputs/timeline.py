@@ -17,7 +17,7 @@ from survframe.kernels import risk_sets
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, blank
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.product_limit import risk_at
-from survframe.kernels.risk_sets import ENTRY, EVENT
+from survframe.kernels.risk_sets import CENSORED, ENTRY, EVENT
 from survframe.kernels.segments import Partition, Segments, pick
 from survframe.kernels.sorting import Ordering, sort
 
@@ -134,6 +134,19 @@ class Timeline:
         count = self.strata.count
         return self.search(np.full(count, time), np.arange(count, dtype=np.int32))
 
+    def passing(self, horizon: Horizon) -> Ints:
+        """The first entry of each stratum that is known to pass a horizon.
+
+        An event comes before a censoring at the same time, so a row censored there passes it.
+        """
+        cut = self.cut(horizon.through)
+        risk_sets.spare_censored(self.strata.offsets, self.status, self.cut(horizon.before), cut)
+        return cut
+
+    def censored_at(self, horizon: Horizon) -> Mask:
+        at_horizon = self.before(self.cut(horizon.through)) & ~self.before(self.passing(horizon))
+        return at_horizon & np.equal(self.status, CENSORED)
+
     def before(self, cut: Ints) -> Mask:
         """Which entries come before their stratum's cut."""
         sizes = np.stack([cut - self.strata.starts, self.strata.ends - cut], axis=1)
@@ -170,11 +183,22 @@ class Timeline:
         """The first entry of each block of events."""
         return np.flatnonzero((self.marks[:-1] != risk_sets.SAME_BLOCK) & (self.status == EVENT))
 
-    def time_ends(self, entries: Ints) -> Ints:
-        """For some entries, the first entry at a later time."""
-        opens = self.marks == risk_sets.NEW_TIME
+    def block_ends(self, entries: Ints) -> Ints:
+        """For some entries, the first entry of the next block."""
+        opens = self.marks != risk_sets.SAME_BLOCK
         ends: Ints = np.flatnonzero(opens).take(opens.cumsum(dtype=np.int32).take(entries))
         return ends
+
+    @cached
+    def collapse(self) -> Ints:
+        """In each stratum, the first event that leaves nobody at risk while more are to enter."""
+        if not self.has_entries:
+            return self.strata.ends
+        blocks = self.blocks
+        dies = (blocks.status < CENSORED) & (blocks.remaining == 0)
+        dies &= blocks.entries.ends < blocks.strata.spread(self.strata.ends)
+        found = np.append(blocks.entries.starts[dies], len(self))
+        return np.minimum(found[found.searchsorted(self.strata.starts)], self.strata.ends)
 
     def knows(self, horizon: Horizon) -> Mask:
         """Whether a curve reaches a horizon: someone is followed that long, or it is 0."""

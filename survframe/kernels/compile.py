@@ -10,13 +10,16 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 
+from survframe.errors import OptionError
 from survframe.kernels.arrays import Array, Floats, Index, Ints
-from survframe.kernels.threads import over_segments
+from survframe.kernels.intrinsics import python_raises
+from survframe.kernels.threads import over_segments, stop_if_abandoned
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _AHEAD = np.uint64(64)
+_WORK_BITS = 27  # About a tenth of a second.
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -53,18 +56,35 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         )
         # Numba names its cache files after the function, and watches only that function's file.
         function.__qualname__ = f"{function.__name__}_{_digest()}"
-        dispatcher: Any = numba.njit(**_OPTIONS)(function)
-        with contextlib.suppress(RuntimeError):  # No folder is writable.
-            dispatcher.enable_caching()
-        dispatcher.compile(signature)
-        dispatcher.disable_compile()
-        return dispatcher
+        return _compile(function, signature)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return compiled()(*arguments)
+        stop_if_abandoned()
+        try:
+            return compiled()(*arguments)
+        except SystemError as error:  # A kernel that was `interrupted` left its cause pending.
+            raise error.__cause__ or error from None
 
     return cast("Callable[P, R]", call)
+
+
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    """Compile through the cache. One that is damaged is emptied, and one that fails is skipped."""
+    if numba.config.DISABLE_JIT:
+        raise OptionError("NUMBA_DISABLE_JIT is set, but survframe runs only compiled. Unset it.")
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(Exception):
+        dispatcher.enable_caching()
+        try:
+            dispatcher.compile(signature)
+        except Exception:  # noqa: BLE001 - unpickling can raise anything
+            dispatcher.recompile()
+            dispatcher.compile(signature)
+    if not dispatcher.signatures:
+        dispatcher = numba.njit(signature, **_OPTIONS)(function)
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def scan(
@@ -99,3 +119,10 @@ def coming(indices: Array, k: Index) -> Any:
 def or_one(values: Floats, index: Index) -> float:
     """Read an optional weight."""
     return values[index] if len(values) else 1.0
+
+
+@helper
+def interrupted(step: Index, work: int) -> bool:
+    """Whether a long loop, whose steps each take so many operations, must return at once."""
+    done = np.int64(step) * work
+    return (done + work) >> _WORK_BITS != done >> _WORK_BITS and python_raises()

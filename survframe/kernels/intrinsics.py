@@ -1,4 +1,4 @@
-"""Three machine operations that Numba has no words for, in portable LLVM."""
+"""Machine operations that Numba has no words for, in portable LLVM."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from survframe.kernels.threads import stop_if_abandoned
 
 LANES = 8
 
@@ -66,6 +68,23 @@ def _either(_: Any, condition: Any, yes: Any, no: Any) -> Any:
     return types.float64(types.boolean, types.float64, types.float64), generate
 
 
+def _python_raises(_: Any) -> Any:
+    """Let Python handle signals. If it raises, the kernel must return, and the error is pending."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        python = context.get_python_api(builder)
+        state = python.gil_ensure()
+        check = python.unserialize(python.serialize_object(stop_if_abandoned))
+        result = python.call_function_objargs(check, ())
+        python.decref(check)
+        python.decref(result)
+        python.gil_release(state)
+        return cgutils.is_null(builder, result)
+
+    return types.boolean(), generate
+
+
+python_raises: Callable[[], bool] = intrinsic(_python_raises)
 either: Callable[[Any, Any, Any], float] = intrinsic(_either)
 add_from_lane: Any = intrinsic(_add_from_lane)
 prefetch: Any = intrinsic(_prefetch)

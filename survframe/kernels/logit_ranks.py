@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutMatrix
-from survframe.kernels.compile import helper, or_one, scan
+from survframe.kernels.compile import helper, interrupted, or_one, scan
 from survframe.kernels.risk_sets import EVENT
 
 _TERMS = 16
@@ -99,6 +99,8 @@ def logit_moments(
         mass, moments = np.zeros(leaves * _LEAF), np.zeros((2 * leaves, _TERMS))
         stale, is_stale, count = np.zeros(2 * leaves, np.int64), np.zeros(2 * leaves, np.int64), 0
         for k in range(offsets[stratum + 1] - 1, offsets[stratum] - 1, -1):
+            if interrupted(k, 8192):
+                return
             mass[rank[k]] += or_one(weight, k)
             node = leaves + rank[k] // _LEAF
             stale[count], count, is_stale[node] = node, count + 1 - is_stale[node], 1

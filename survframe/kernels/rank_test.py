@@ -3,7 +3,7 @@
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutMatrix
-from survframe.kernels.compile import or_one, scan, span
+from survframe.kernels.compile import interrupted, or_one, scan, span
 from survframe.kernels.intrinsics import either
 from survframe.kernels.risk_sets import EVENT
 
@@ -40,6 +40,8 @@ def compare_arms(
                 in_arm[np.uint32(arm[k])] += or_one(weight, k)
                 at_risk += or_one(weight, k)
             for k in span(strata[stratum], strata[stratum + 1]):
+                if interrupted(k, arms):
+                    return
                 if marks[k]:
                     events, end = or_one(weight, k), np.int64(k) + 1
                     while not marks[np.uint64(end)]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from survframe.kernels.arrays import Floats, Ints, OutMatrix
-from survframe.kernels.compile import helper, kernel
+from survframe.kernels.compile import helper, interrupted, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -20,13 +20,16 @@ def _mix(state: np.uint64) -> np.uint64:
 @kernel
 def draw(offsets: Ints, copies_so_far: Floats, seeds: Ints, counts: OutMatrix) -> None:
     """For each seed, draw as many copies from each segment as it holds, and count them by unit."""
+    drawn = 0
     for replicate in range(len(seeds)):
         for segment in range(len(offsets) - 1):
             begin, end = offsets[segment], offsets[segment + 1]
             size = copies_so_far[end - 1] if end > begin else 0.0
             state = np.uint64(seeds[replicate])
             for _ in range(int(size)):
-                state += _GOLDEN
+                state, drawn = state + _GOLDEN, drawn + 1
+                if interrupted(drawn, 32):
+                    return
                 copy = (_mix(state) >> np.uint64(11)) * 2.0**-53 * size
                 low, high = begin, end - 1
                 if size == end - begin:

@@ -151,3 +151,15 @@ def time_factors(
             survivors *= either(status[k] < CENSORED, kept, 1.0)
             ratio = (above if survival_power else 1.0) / (below if at_risk_power else 1.0)
             at_risk[k] = ratio * ratio if survival_power == 2 else ratio
+
+
+@scan
+def spare_censored(
+    first: int, last: int, offsets: Ints, status: Bytes, earliest: Ints, cut: OutInts
+) -> None:
+    """Move each cut back over the censorings before it, but not past `earliest`."""
+    for segment in range(first, last):
+        k = cut[segment]
+        while k > earliest[segment] and status[k - 1] >= CENSORED:
+            k -= 1
+        cut[segment] = k

@@ -1,15 +1,15 @@
 """Share work among threads.
 
-Pools live for one call: a lasting pool hangs after a fork, and Numba's own aborts when two
-threads enter it.
+Threads live for one call: a lasting pool hangs after a fork, an executor refuses work once the main
+thread has ended, and Numba's own pool aborts when two threads enter it.
 """
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import pairwise
+from threading import Thread
 from typing import TypeVar, cast
 
 import numba
@@ -24,6 +24,9 @@ U = TypeVar("U")
 _ROWS_WORTH_A_THREAD = 30_000
 _SCANS_IN_A_TASK = 8  # A lone scan is that much quicker, so it needs that many more rows.
 _share: ContextVar[int] = ContextVar("survframe_threads", default=0)
+_failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar(
+    "survframe_failures", default=()
+)
 
 
 def available(rows: int) -> int:
@@ -32,7 +35,7 @@ def available(rows: int) -> int:
         return 1
     if share := _share.get():
         return share
-    setting = os.environ.get("SURVFRAME_THREADS") or str(numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    setting = os.environ.get("SURVFRAME_THREADS") or str(numba.config.NUMBA_NUM_THREADS)
     if not setting.strip().isdecimal() or int(setting) < 1:
         raise OptionError(f"SURVFRAME_THREADS is {setting!r}. Set it to a whole number from 1 up.")
     return int(setting)
@@ -46,21 +49,37 @@ def side_by_side(tasks: Sequence[Callable[[], T]], rows: int) -> list[T]:
         return [task() for task in tasks]
     results: dict[int, T] = {}
     waiting = iter(list(enumerate(tasks)))
+    failures: list[BaseException] = []
 
     def work() -> None:
         _share.set(threads // workers)
+        _failures.set((*_failures.get(), failures))
         try:
             for number, task in waiting:
+                stop_if_abandoned()
                 results[number] = task()
-        finally:
-            list(waiting)  # After an error or an interrupt, nobody starts another task.
+        except BaseException as error:  # noqa: BLE001 - the caller raises it
+            failures.append(error)
 
-    with ThreadPoolExecutor(workers - 1) as pool:
-        others = [pool.submit(copy_context().run, work) for _ in range(workers - 1)]
+    others = [Thread(target=copy_context().run, args=(work,)) for _ in range(workers - 1)]
+    try:
+        for other in others:
+            other.start()
         copy_context().run(work)
         for other in others:
-            other.result()
+            other.join()
+    except BaseException as error:  # noqa: BLE001 - an interrupt, which the others must see
+        failures.append(error)
+    if failures:
+        raise failures[0]
     return [results[number] for number in range(len(tasks))]
+
+
+def stop_if_abandoned() -> None:
+    """Raise if a task beside this one has failed. In the main thread, signals are handled too."""
+    for failures in _failures.get():
+        if failures:
+            raise failures[0]
 
 
 def both(first: Callable[[], T], second: Callable[[], U], rows: int) -> tuple[T, U]:

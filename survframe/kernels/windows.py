@@ -1,7 +1,7 @@
 """Kaplan-Meier at a horizon within many windows of the score at once."""
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
-from survframe.kernels.compile import or_one, scan, span
+from survframe.kernels.compile import interrupted, or_one, scan, span
 from survframe.kernels.risk_sets import EVENT
 
 
@@ -28,6 +28,8 @@ def survive_in_windows(
     """
     for group in range(first, last):
         for k in range(cut[group] - 1, offsets[group] - 1, -1):
+            if interrupted(k, 2048):
+                return
             own, added, is_event = level[k], or_one(weight, k), status[k] == EVENT
             for window in span(first_window[own], last_window[own]):
                 inside, before = (low[window] <= own) & (own < high[window]), at_risk[window]

@@ -29,6 +29,8 @@ def floats(*names: str) -> Fields:
 INTERVAL = floats("se", "conf_low", "conf_high")
 CURVE_END: Fields = {"n_missing": COUNT, "note": TEXT}
 SUMMARY_END: Fields = {"n": COUNT, "n_events": COUNT, **CURVE_END}
+HORIZON_END: Fields = {"n_cases": COUNT, "n_controls": COUNT, **SUMMARY_END}
+COLLAPSE = "all at risk had the event before later rows entered: take a later origin"
 
 
 def check_name_is_free(key: Column, fields: Fields) -> None:

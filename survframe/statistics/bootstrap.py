@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from survframe.errors import DataError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
+from survframe.inputs.design import Design
 from survframe.inputs.options import refuse, whole
 from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.resampling import draw
@@ -32,7 +33,8 @@ class Bootstrap:
     n_boot: int = 0
     seed: int = 0
 
-    def check(self, *, needed: bool) -> None:
+    def check(self, design: Design, *, needed: bool, alone: bool) -> None:
+        """Some estimate lacks an analytic error if it is `needed`, and all do if it is `alone`."""
         whole("n_boot", self.n_boot, 0, MOST_REPLICATES)
         whole("seed", self.seed, 0)
         if self.n_boot:
@@ -42,6 +44,12 @@ class Bootstrap:
                 "here: the bootstrap serves only estimates that lack an analytic standard error",
                 n_boot=self.n_boot > 0,
                 seed=self.seed > 0,
+            )
+        elif not self.n_boot:
+            refuse(
+                "without `n_boot`, as only the bootstrap would use it",
+                seed=self.seed > 0,
+                cluster=alone and design.has("cluster"),
             )
 
     def reasons(self, se: Floats) -> list[Reason]:
@@ -72,9 +80,7 @@ class Bootstrap:
             )
 
         spread = _Spread(shape)
-        with tqdm(
-            desc="bootstrap", total=self.n_boot, delay=_SECONDS_BEFORE_PROGRESS, leave=False
-        ) as progress:
+        with _progress_bar(self.n_boot) as progress:
             for first in range(0, len(batches), _BATCHES_IN_A_STEP):
                 step = [run(batch) for batch in batches[first : first + _BATCHES_IN_A_STEP]]
                 for values in side_by_side(step, _ROWS_IN_A_BATCH):
@@ -82,6 +88,13 @@ class Bootstrap:
                     progress.update(values.shape[1])
         enough = (2 * spread.count >= self.n_boot) & (spread.count > 1)
         return np.where(enough, intervals.root(spread.squares / (spread.count - 1)), np.nan)
+
+
+def _progress_bar(total: int) -> Any:
+    from tqdm.auto import tqdm  # noqa: PLC0415 - in a notebook, the import loads widgets
+
+    quiet = {"delay": _SECONDS_BEFORE_PROGRESS, "leave": False, "disable": None}
+    return tqdm(desc="bootstrap", total=total, **quiet)  # type: ignore[call-overload]
 
 
 class _Spread:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from survframe.inputs.design import Design
 from survframe.inputs.options import listed, refuse, several, whole
 from survframe.inputs.reader import MOST_ROWS
 from survframe.inputs.time import Horizon
-from survframe.kernels.arrays import Ints, Mask
-from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.arrays import Floats, Ints, Mask
+from survframe.kernels.risk_sets import COMPETING, EVENT
 from survframe.kernels.segments import Segments
 from survframe.statistics.base import FLOAT, Fields, Reason, no_events
+from survframe.statistics.intervals import ENOUGH
 
 # The reader puts a binary outcome's events at time 0, and its other rows at time 1.
 _BINARY = Horizon(np.nan, 0.5, 0.5)
@@ -57,6 +58,27 @@ def no_cases(cohort: Cohort, cut: Ints) -> Reason:
     return none, "no events by the horizon"
 
 
+class Sides(NamedTuple):
+    """How many cases and controls each group has, and the subjects on its smaller side."""
+
+    n_cases: Floats
+    n_controls: Floats
+    few: Floats
+
+    @classmethod
+    def at(cls, cohort: Cohort, cut: Ints, control_cut: Ints, *, event_free: bool = False) -> Self:
+        rows, other = cohort.weighted, None if event_free else COMPETING
+        sides = ((cut, EVENT, False), (control_cut, other, True))
+        counts = subjects = [rows.count_rows(x, early, late=late) for x, early, late in sides]
+        if rows.design.has("cluster"):
+            subjects = [rows.count_subjects(x, y, late=late, most=ENOUGH) for x, y, late in sides]
+        return cls(counts[0], counts[1], np.minimum(*subjects))
+
+    @property
+    def counts(self) -> dict[str, Floats]:
+        return {"n_cases": self.n_cases, "n_controls": self.n_controls}
+
+
 def undefined_at(cohort: Cohort, cut: Ints, control_cut: Ints | None = None) -> list[Reason]:
     """Why a group may lack cases or controls."""
     past = nobody_past(cohort, cut if control_cut is None else control_cut)
@@ -67,7 +89,7 @@ def undefined_at(cohort: Cohort, cut: Ints, control_cut: Ints | None = None) -> 
 class RiskLayout:
     """Which of an argument's columns is the risk of which model at which horizon.
 
-    A model has a horizon for each of its columns, or None for one column that serves them all.
+    A model has a horizon for each of its columns, or None for a lone column at the one horizon.
     No models at all means that every column is such a model.
     """
 
@@ -106,7 +128,13 @@ def _by_horizon(
     columns: Iterator[Column],
 ) -> dict[Horizon, Column]:
     if keys is None:
-        return dict.fromkeys(horizons, next(columns))
+        column = next(columns)
+        if len(horizons) > 1:
+            raise OptionError(
+                f"{column} is the risk by one horizon, but `times` has {len(horizons):,}. "
+                "Give {horizon: column}, with a column for each."
+            )
+        return dict.fromkeys(horizons, column)
     given = {design.scale.horizon("risk", key): next(columns) for key in keys}
     if given.keys() != set(horizons):
         raise OptionError(

@@ -13,6 +13,9 @@ from survframe.statistics.base import Reason
 # Our estimates lie within about 1 of 0, so an error below this is rounding.
 _ROUNDING = 1e-14
 
+ENOUGH = 20
+"""With fewer cases or controls than this, an error is too noisy to be taken as known."""
+
 
 def check_level(conf_level: float) -> None:
     number("conf_level", conf_level, 0, 1)
@@ -47,19 +50,29 @@ def subjects(cohort: Cohort) -> Floats:
     return cohort.clusters[1].sizes.astype(float) if cohort.design.has("cluster") else cohort.n
 
 
-def _margin(se: Floats, conf_level: float) -> Floats:
-    return quantile(conf_level) * np.where(se > 0, se, np.nan)
+def _margin(se: Floats, conf_level: float, few: Floats | None) -> Floats:
+    """From k cases or controls, take Student's t on k - 1 and the variance times k / (k - 1)."""
+    margin: Floats = quantile(conf_level) * np.where(se > 0, se, np.nan)
+    if few is not None and (small := few < ENOUGH).any():
+        k = few[small]
+        widened = -special.stdtrit(k - 1, (1 - float(conf_level)) / 2) * np.sqrt(k / (k - 1))
+        margin[small] *= np.where(k > 1, widened, np.nan) / quantile(conf_level)
+    return margin
 
 
-def plain(estimate: Floats, se: Floats, conf_level: float) -> dict[str, Floats]:
-    margin = _margin(se, conf_level)
+def plain(
+    estimate: Floats, se: Floats, conf_level: float, few: Floats | None = None
+) -> dict[str, Floats]:
+    margin = _margin(se, conf_level, few)
     se = np.where(np.isnan(estimate), np.nan, se)
     return {"se": se, "conf_low": estimate - margin, "conf_high": estimate + margin}
 
 
-def on_logit_scale(estimate: Floats, se: Floats, conf_level: float) -> dict[str, Floats]:
+def on_logit_scale(
+    estimate: Floats, se: Floats, conf_level: float, few: Floats | None = None
+) -> dict[str, Floats]:
     inside = np.where((estimate > 0) & (estimate < 1), estimate, np.nan)
-    centre, margin = special.logit(inside), _margin(se, conf_level) / (inside * (1 - inside))
+    centre, margin = special.logit(inside), _margin(se, conf_level, few) / (inside * (1 - inside))
     return {
         "se": np.where(np.isnan(estimate), np.nan, se),
         "conf_low": special.expit(centre - margin),
@@ -77,13 +90,24 @@ def on_log_scale(estimate: Floats, se: Floats, conf_level: float) -> dict[str, F
     return {"se": se, "conf_low": low, "conf_high": np.multiply(estimate, factor, out=factor)}
 
 
-def p_value(difference: Floats, se: Floats) -> Floats:
-    return np.where(se > 0, 2 * special.ndtr(-np.abs(difference) / se), np.nan)
+def p_value(difference: Floats, se: Floats, few: Floats | None = None) -> Floats:
+    z = np.where(se > 0, -np.abs(difference) / se, np.nan)
+    tail: Floats = special.ndtr(z)
+    if few is not None and (small := few < ENOUGH).any():
+        k = np.where(few > 1, few, np.nan)[small]
+        tail[small] = special.stdtr(k - 1, z[small] * np.sqrt((k - 1) / k))
+    return 2 * tail
 
 
-def contrast(difference: Floats, se: Floats, conf_level: float) -> dict[str, Floats]:
-    interval = plain(difference, se, conf_level)
-    return {"difference": difference, **interval, "p_value": p_value(difference, se)}
+def contrast(difference: Floats, se: Floats, conf_level: float, few: Floats) -> dict[str, Floats]:
+    """The columns of a difference of two shares, which lies from -1 to 1."""
+    interval = plain(difference, se, conf_level, few)
+    interval |= {end: interval[end].clip(-1, 1) for end in ("conf_low", "conf_high")}
+    return {"difference": difference, **interval, "p_value": p_value(difference, se, few)}
+
+
+def too_few(few: Floats) -> Reason:
+    return few < 2, "an interval needs two independent subjects on each side of the comparison"
 
 
 def no_interval(estimate: Floats, se: Floats) -> list[Reason]:

@@ -15,8 +15,8 @@ from survframe.statistics.accuracy.brier import Brier
 from survframe.statistics.accuracy.calibration_summary import CalibrationSummary
 from survframe.statistics.base import (
     FLOAT,
+    HORIZON_END,
     INTERVAL,
-    SUMMARY_END,
     TEXT,
     Fields,
     Piece,
@@ -25,7 +25,7 @@ from survframe.statistics.base import (
 )
 from survframe.statistics.discrimination.auc import Auc
 from survframe.statistics.discrimination.auc_estimators import risks_of_scores
-from survframe.statistics.horizons import RiskLayout
+from survframe.statistics.horizons import RiskLayout, Sides
 from survframe.statistics.ranking.concordance import Concordance
 
 
@@ -39,7 +39,7 @@ class Report(Statistic):
         intervals.check_level(self.conf_level)
         risks_of_scores(design, self.risks, self.times)
         labels: Fields = {"score": TEXT, "metric": TEXT, "time": design.scale.type_at(self.times)}
-        return labels | {"estimate": FLOAT} | INTERVAL | SUMMARY_END
+        return labels | {"estimate": FLOAT} | INTERVAL | HORIZON_END
 
     def compute(self, cohort: Cohort) -> Sequence[Piece]:
         design = cohort.design
@@ -56,21 +56,15 @@ class Report(Statistic):
     def _of_score(self, cohort: Cohort, score: Column) -> Iterator[dict[str, Any]]:
         level, scale = self.conf_level, cohort.design.scale
         (harrell,) = Concordance(conf_level=level).of_score(cohort, score)
-        yield _row("harrell", harrell, "concordance") | {"time": None}
+        ever = {"n_cases": cohort.n_events, "n_controls": cohort.n - cohort.n_events}
+        yield _row("harrell", harrell, "concordance") | ever | {"time": None}
         if self.times is None:
             return
         for horizon, tau in scale.as_given("times", self.times).items():
             (uno,) = Concordance(("uno",), tau, conf_level=level).of_score(cohort, score)
-            row: dict[str, Any] = _row("uno", uno, "concordance") | {"time": horizon.value}
-            is_short = (row["estimate"] >= 0) & ~cohort.timeline.knows(horizon)
-            if is_short.any():
-                earlier = row["note"] or Text(np.full(len(is_short), -1), [])
-                texts = [
-                    *earlier.texts,
-                    "nobody was followed this long, so this is C over less time",
-                ]
-                row["note"] = Text(np.where(is_short, len(texts) - 1, earlier.indices), texts)
-            yield row
+            sides = Sides.at(cohort, *[cohort.timeline.passing(horizon)] * 2).counts
+            own = {"time": horizon.value, "note": uno.columns["note"]}
+            yield _row("uno", uno, "concordance") | sides | own
         for auc in Auc(self.times, conf_level=level).of_score(cohort, score, {}):
             yield _row("auc", auc, "auc")
 

@@ -12,6 +12,7 @@ from survframe.inputs.options import choice
 from survframe.inputs.time import Time
 from survframe.inputs.timeline import Timeline
 from survframe.kernels.arrays import Floats, Ints
+from survframe.statistics.base import COLLAPSE, Reason
 
 
 class Powers(NamedTuple):
@@ -60,6 +61,16 @@ def weight_of_events(timeline: Timeline, name: str) -> Floats:
     blocks = timeline.blocks
     weights = time_weight(timeline, name).take(blocks.entries.starts)
     return blocks.entries.spread(np.where(blocks.is_event, weights, 0.0))
+
+
+def collapsed(timeline: Timeline, name: str, cut: Ints) -> Reason:
+    """The groups in which a weight made of S would be 0 for events before the cut."""
+    lost = np.zeros(timeline.nesting.count, bool)
+    if timeline.has_entries and TIME_WEIGHTS[name].survival:
+        events = timeline.event_starts()
+        later = events.searchsorted(cut) > events.searchsorted(timeline.collapse, "right")
+        lost = timeline.nesting.sum(later) > 0
+    return lost, COLLAPSE
 
 
 def cut_at_tau(cohort: Cohort, tau: Time | None) -> Ints:

@@ -15,8 +15,8 @@ from survframe.statistics.accuracy.predicted import (
     named,
 )
 from survframe.statistics.base import (
+    HORIZON_END,
     INTERVAL,
-    SUMMARY_END,
     Fields,
     Piece,
     Reason,
@@ -39,7 +39,7 @@ class Brier(OfPredictions):
 
     def fields(self, design: Design) -> Fields:
         estimates = floats("brier") | INTERVAL | floats("null_brier", "ipa")
-        return self.labels(design) | estimates | SUMMARY_END
+        return self.labels(design) | estimates | HORIZON_END
 
     def judge(self, cohort: Cohort, horizon: Horizon, columns: Sequence[Column]) -> Piece:
         outcomes, timeline = Outcomes.at(cohort, horizon), cohort.weighted.timeline
@@ -47,20 +47,23 @@ class Brier(OfPredictions):
         brier, se = unless(reasons, loss.value), outcomes.weights.error(loss.influence)
         risk = unless(reasons, timeline.groups.sum(outcomes.case) / timeline.size)
         no_skill = [no_cases(cohort, outcomes.cut), nobody_past(cohort, outcomes.cut)]
-        null = risk * (1 - risk)
+        null, few = risk * (1 - risk), outcomes.sides.few
         ipa = unless(no_skill, 1 - brier / null)
         result = {
             "brier": brier,
-            **intervals.on_logit_scale(brier, se, self.conf_level),
+            **intervals.on_logit_scale(brier, se, self.conf_level, few),
+            **outcomes.sides.counts,
             "null_brier": null,
             "ipa": ipa,
-            "note": note(*reasons, *no_skill, *intervals.no_interval(brier, se)),
+            "note": note(
+                *reasons, *no_skill, intervals.too_few(few), *intervals.no_interval(brier, se)
+            ),
         }
         if self.ipa_error:
             slope = timeline.groups.broadcast((1 - ipa) * (1 - 2 * risk))
             influence = slope * outcomes.mean(outcomes.case).influence - loss.influence
             interval = intervals.plain(
-                ipa, outcomes.weights.error(influence) / null, self.conf_level
+                ipa, outcomes.weights.error(influence) / null, self.conf_level, few
             )
             return Piece(result | named("ipa", ipa, interval))
         return Piece(result)
@@ -70,18 +73,20 @@ class Brier(OfPredictions):
 class BrierDifference(OfPredictions):
     def fields(self, design: Design) -> Fields:
         estimates = floats("brier", "reference_brier", "difference") | INTERVAL | floats("p_value")
-        return self.labels(design) | estimates | SUMMARY_END
+        return self.labels(design) | estimates | HORIZON_END
 
     def judge(self, cohort: Cohort, horizon: Horizon, columns: Sequence[Column]) -> Piece:
         outcomes, timeline = Outcomes.at(cohort, horizon), cohort.weighted.timeline
         losses, reasons = [outcomes.loss(x) for x in columns], _no_brier(cohort, outcomes.cut)
         brier, reference = (unless(reasons, timeline.groups.sum(x) / timeline.size) for x in losses)
         se = outcomes.weights.error(outcomes.mean(losses[0] - losses[1]).influence)
+        few = outcomes.sides.few
         return Piece(
             {
+                **outcomes.sides.counts,
                 "brier": brier,
                 "reference_brier": reference,
-                **intervals.contrast(brier - reference, unless(reasons, se), self.conf_level),
-                "note": note(*reasons, intervals.no_spread(se)),
+                **intervals.contrast(brier - reference, unless(reasons, se), self.conf_level, few),
+                "note": note(*reasons, intervals.too_few(few), intervals.no_spread(se)),
             }
         )

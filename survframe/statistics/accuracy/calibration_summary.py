@@ -16,7 +16,7 @@ from survframe.statistics import intervals
 from survframe.statistics.accuracy.calibration import observed_risk
 from survframe.statistics.accuracy.predicted import OfPredictions, named, with_interval
 from survframe.statistics.base import (
-    SUMMARY_END,
+    HORIZON_END,
     Fields,
     Piece,
     floats,
@@ -25,7 +25,7 @@ from survframe.statistics.base import (
     note,
     unless,
 )
-from survframe.statistics.horizons import no_cases
+from survframe.statistics.horizons import Sides, no_cases
 from survframe.statistics.models.cox_fit import CoxFit, risk_from
 
 
@@ -33,7 +33,7 @@ from survframe.statistics.models.cox_fit import CoxFit, risk_from
 class CalibrationSummary(OfPredictions):
     def fields(self, design: Design) -> Fields:
         estimates = floats(*with_interval("observed_expected"), *with_interval("slope"), "ici")
-        return self.labels(design) | estimates | SUMMARY_END
+        return self.labels(design) | estimates | HORIZON_END
 
     def judge(self, cohort: Cohort, horizon: Horizon, columns: Sequence[Column]) -> Piece:
         levels, timeline = cohort.levels(columns[0]), cohort.timeline
@@ -50,6 +50,8 @@ class CalibrationSummary(OfPredictions):
         result = named(
             "observed_expected", ratio, intervals.on_log_scale(ratio, se, self.conf_level)
         )
+
+        result |= Sides.at(cohort, *[timeline.passing(horizon)] * 2).counts
 
         x, counted = _log_hazard(risk), timeline.before(cut).astype(np.float64)
         certain = groups.sum(np.isinf(x)) > 0

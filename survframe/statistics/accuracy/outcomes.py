@@ -5,11 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from survframe.cached import cached
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Floats, Ints
 from survframe.statistics.discrimination.masses import Ipcw
+from survframe.statistics.horizons import Sides
 
 
 class Mean(NamedTuple):
@@ -29,8 +31,12 @@ class Outcomes:
     @classmethod
     def at(cls, cohort: Cohort, horizon: Horizon) -> Self:
         weights, timeline = Ipcw(cohort.weighted), cohort.weighted.timeline
-        cut = timeline.cut(horizon.through)
+        cut = timeline.passing(horizon)
         return cls(weights, cut, *weights.masses(cut, cut).write(timeline.groups))
+
+    @cached
+    def sides(self) -> Sides:
+        return Sides.at(self.weights.cohort, self.cut, self.cut)
 
     def read(self, column: Column) -> Floats:
         return self.weights.cohort.timeline.arrange(self.weights.cohort[column])

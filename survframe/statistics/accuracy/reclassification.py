@@ -19,7 +19,7 @@ from survframe.statistics.accuracy.predicted import (
     with_interval,
 )
 from survframe.statistics.base import (
-    SUMMARY_END,
+    HORIZON_END,
     Fields,
     Piece,
     floats,
@@ -38,7 +38,7 @@ class Reclassification(OfPredictions):
             number("cuts", cut, 0, 1)
         names = ("nri", "nri_cases", "nri_controls", "idi")
         estimates = floats(*(column for name in names for column in with_interval(name)))
-        return self.labels(design) | estimates | SUMMARY_END
+        return self.labels(design) | estimates | HORIZON_END
 
     def judge(self, cohort: Cohort, horizon: Horizon, columns: Sequence[Column]) -> Piece:
         outcomes = Outcomes.at(cohort, horizon)
@@ -67,11 +67,16 @@ class Reclassification(OfPredictions):
             "idi": gains,
         }
 
-        reasons, lacking = undefined_at(cohort, outcomes.cut), []
-        result: dict[str, object] = {}
+        reasons, lacking = (
+            undefined_at(cohort, outcomes.cut),
+            [intervals.too_few(outcomes.sides.few)],
+        )
+        result: dict[str, object] = {**outcomes.sides.counts}
         for name, means in parts.items():
             value, influence = (np.add.reduce(x) for x in zip(*means, strict=True))
             value, se = unless(reasons, value), outcomes.weights.error(influence)
-            result |= named(name, value, intervals.plain(value, se, self.conf_level))
+            result |= named(
+                name, value, intervals.plain(value, se, self.conf_level, outcomes.sides.few)
+            )
             lacking.append(intervals.no_spread(se))
         return Piece(result | {"note": note(*reasons, *lacking)})

@@ -18,8 +18,8 @@ from survframe.kernels.arrays import Floats
 from survframe.kernels.threads import side_by_side
 from survframe.statistics import intervals
 from survframe.statistics.base import (
+    HORIZON_END,
     INTERVAL,
-    SUMMARY_END,
     TEXT,
     Fields,
     Piece,
@@ -63,11 +63,12 @@ class _AtHorizons(AucOptions, Statistic):
 
     def check_all(self, design: Design) -> None:
         self.check(design, horizons_of(design, self.times))
-        self.bootstrap.check(needed=not all(map(self.is_analytic, self.methods)))
+        analytic = [self.is_analytic(method) for method in self.methods]
+        self.bootstrap.check(design, needed=not all(analytic), alone=not any(analytic))
 
     @abstractmethod
     def columns(
-        self, estimates: list[Floats], se: Floats
+        self, estimates: list[Floats], se: Floats, few: Floats
     ) -> tuple[dict[str, Floats], list[Reason]]:
         """The estimates' columns, and why they may lack an interval."""
 
@@ -105,14 +106,16 @@ class _AtHorizons(AucOptions, Statistic):
         pieces = []
         for target, (estimates, se) in zip(targets, results, strict=True):
             reasons = [reason for estimate in estimates for reason in estimate.reasons]
+            sides = fits[0].sides(target.horizon)
             columns, lacking = self.columns(
-                [e.auc for e in estimates], next(errors) if se is None else se
+                [e.auc for e in estimates], next(errors) if se is None else se, sides.few
             )
+            lacking.insert(0, intervals.too_few(sides.few))
             if se is None:
                 lacking += self.bootstrap.reasons(columns["se"])
             labels = dict(zip(("score", "reference"), (x.label for x in scores), strict=False))
             labels["method"] = target.method
-            ending = {**cohort.counts, "note": note(*reasons, *lacking)}
+            ending = {**sides.counts, **cohort.counts, "note": note(*reasons, *lacking)}
             pieces.append(Piece({**labels, "time": target.horizon.value, **columns, **ending}))
         return pieces
 
@@ -147,13 +150,13 @@ class Auc(_AtHorizons):
     def fields(self, design: Design) -> Fields:
         self.check_all(design)
         labels: Fields = {"score": TEXT, "method": TEXT, **time_field(design, self.times)}
-        return labels | floats("auc") | INTERVAL | SUMMARY_END
+        return labels | floats("auc") | INTERVAL | HORIZON_END
 
     def columns(
-        self, estimates: list[Floats], se: Floats
+        self, estimates: list[Floats], se: Floats, few: Floats
     ) -> tuple[dict[str, Floats], list[Reason]]:
         (auc,) = estimates
-        interval = intervals.on_logit_scale(auc, se, self.conf_level)
+        interval = intervals.on_logit_scale(auc, se, self.conf_level, few)
         return {"auc": auc, **interval}, intervals.no_interval(auc, se)
 
 
@@ -163,13 +166,13 @@ class AucDifference(_AtHorizons):
         self.check_all(design)
         labels: Fields = {"score": TEXT, "reference": TEXT, "method": TEXT}
         estimates = floats("auc", "reference_auc", "difference") | INTERVAL | floats("p_value")
-        return labels | time_field(design, self.times) | estimates | SUMMARY_END
+        return labels | time_field(design, self.times) | estimates | HORIZON_END
 
     def columns(
-        self, estimates: list[Floats], se: Floats
+        self, estimates: list[Floats], se: Floats, few: Floats
     ) -> tuple[dict[str, Floats], list[Reason]]:
         auc, reference = estimates
-        contrast = intervals.contrast(auc - reference, se, self.conf_level)
+        contrast = intervals.contrast(auc - reference, se, self.conf_level, few)
         return {"auc": auc, "reference_auc": reference, **contrast}, [intervals.no_spread(se)]
 
 

@@ -20,7 +20,7 @@ from survframe.statistics.bootstrap import Bootstrap
 from survframe.statistics.discrimination.auc_curves import recursive_curve
 from survframe.statistics.discrimination.conditional_risk import Scored, check_risk_model
 from survframe.statistics.discrimination.masses import Area, Ipcw, IpcwArea, exact_ends
-from survframe.statistics.horizons import RiskLayout, undefined_at
+from survframe.statistics.horizons import RiskLayout, Sides, undefined_at
 
 METHODS = ("ipcw", "vl1", "vl2", "cd1", "cd2", "hlp", "hlp_km")
 _FROM_RISK = {"vl1", "vl2", "cd2"}
@@ -48,9 +48,9 @@ class AucOptions:
         flag("as_published", self.as_published)
         intervals.check_level(self.conf_level)
         self._check_risk(design)
-        if set(self.methods) == {"ipcw"}:
-            refuse("with method='ipcw', which has one form", as_published=self.as_published)
-        else:
+        if not any(self._has_two_forms(design, method) for method in self.methods):
+            refuse("here: the estimator has only one form", as_published=self.as_published)
+        if set(self.methods) != {"ipcw"}:
             refuse(
                 "with any method but 'ipcw'",
                 competing=design.coding.has_competing,
@@ -66,6 +66,11 @@ class AucOptions:
                 censoring=self.censoring != "km",
             )
         check_controls_after(design, self.controls_after, horizons)
+
+    def _has_two_forms(self, design: Design, method: str) -> bool:
+        if method == "cd2":
+            return not design.has("risk") and self.risk_model != "cox"
+        return method not in ("ipcw", "hlp_km")
 
     def _check_risk(self, design: Design) -> None:
         uses_neighbours = "hlp" in self.methods
@@ -159,14 +164,19 @@ class Estimators:
         if (after := self.options.controls_after) is None:
             return None
         limit = self.cohort.design.scale.horizon("controls_after", after)
-        return self.cohort.weighted.timeline.cut(limit.through)
+        return self.cohort.weighted.timeline.passing(limit)
 
     def _cuts(self, horizon: Horizon) -> tuple[Ints, Ints, list[Reason]]:
-        cut, static = self.cohort.weighted.timeline.cut(horizon.through), self.control_cut()
+        cut, static = self.cohort.weighted.timeline.passing(horizon), self.control_cut()
         reasons = undefined_at(self.cohort, cut, static)
         if self.weights.censoring is not None:
             reasons.append(self.weights.censoring.reason)
         return cut, cut if static is None else static, reasons
+
+    def sides(self, horizon: Horizon) -> Sides:
+        cut, static = self.cohort.weighted.timeline.passing(horizon), self.control_cut()
+        event_free = self.options.controls == "event_free"
+        return Sides.at(self.cohort, cut, cut if static is None else static, event_free=event_free)
 
     def masses(
         self, method: str, horizon: Horizon, risk: Column | None

@@ -13,11 +13,12 @@ from survframe.inputs.design import Design
 from survframe.inputs.options import refuse
 from survframe.inputs.time import Horizon, Time
 from survframe.kernels.arrays import Floats, Ints
+from survframe.kernels.risk_sets import COMPETING, EVENT
 from survframe.kernels.segments import Segments
 from survframe.statistics import intervals
 from survframe.statistics.base import (
+    HORIZON_END,
     INTERVAL,
-    SUMMARY_END,
     TEXT,
     Fields,
     Piece,
@@ -58,7 +59,7 @@ def _curve(fit: Estimators, method: str, limit: Horizon | None) -> Curve:
     until = static if limit is None else timeline.cut(limit.through)
     if until is not None:
         events = events[timeline.before(until)[events]]
-    times, cuts = timeline.groups.among(events), timeline.time_ends(events)
+    times, cuts = timeline.groups.among(events), timeline.block_ends(events)
     if method == "cd1":
         auc = fit.recursion[cuts - 1]
     elif static is None:
@@ -83,11 +84,29 @@ class AucCurve(AucOptions, Statistic):
             conf_level=self.conf_level != AucOptions.conf_level,
         )
         labels: Fields = {"score": TEXT, "method": TEXT, "time": design.scale.type}
-        return labels | floats("auc") | INTERVAL | SUMMARY_END
+        return labels | floats("auc") | INTERVAL | HORIZON_END
 
     def compute(self, cohort: Cohort) -> Sequence[Piece]:
         fits = (Estimators(self, cohort.having(score), score) for score in cohort.design["score"])
         return [_curve_piece(fit, method) for fit in fits for method in self.methods]
+
+
+def _sides(fit: Estimators, times: Segments, cuts: Ints, control_cuts: Ints) -> dict[str, Floats]:
+    rows = fit.cohort.weighted
+    timeline, copies = rows.timeline, rows.timeline.arrange(rows.frequency)
+    groups = timeline.groups
+
+    def so_far(status: int, cuts: Ints) -> Floats:
+        chosen = timeline.status == status
+        return groups.cumsum(chosen * copies if len(copies) else chosen).take(cuts - 1)
+
+    if len(copies):
+        controls = times.broadcast(rows.n) - groups.cumsum(copies).take(control_cuts - 1)
+    else:
+        controls = times.broadcast(groups.ends) - control_cuts
+    if len(fit.weights.competing):
+        controls = controls + so_far(COMPETING, control_cuts)
+    return {"n_cases": so_far(EVENT, cuts), "n_controls": controls}
 
 
 def _curve_piece(fit: Estimators, method: str) -> Piece:
@@ -99,7 +118,9 @@ def _curve_piece(fit: Estimators, method: str) -> Piece:
         **cohort.counts,
         "note": note(*no_events(cohort), (times.sizes == 0, "no events by the horizon")),
     }
+    static = fit.control_cut()
     points = {
+        **_sides(fit, times, cuts, cuts if static is None else times.spread(static)),
         "time": cohort.weighted.timeline.time[cuts - 1],
         "auc": auc,
         "note": note(
@@ -122,8 +143,8 @@ class IntegratedAuc(AucOptions, Statistic):
         if self.times is None:
             _check_whole_curve(self, design, " in place of `tau`")
         self.check(design, self._horizons(design))
-        self.bootstrap.check(needed=True)
-        return {"score": TEXT, "method": TEXT} | floats("integrated_auc") | INTERVAL | SUMMARY_END
+        self.bootstrap.check(design, needed=True, alone=True)
+        return {"score": TEXT, "method": TEXT} | floats("integrated_auc") | INTERVAL | HORIZON_END
 
     def _horizons(self, design: Design) -> tuple[Horizon, ...]:
         if self.tau is None:
@@ -149,16 +170,21 @@ class IntegratedAuc(AucOptions, Statistic):
             lambda again: [estimate.auc for estimate in estimates(again)],
             len(self.methods),
         )
+        sides = Estimators(self, cohort, score).sides(self._horizons(cohort.design)[-1])
         return [
             Piece(
                 {
+                    **sides.counts,
                     "score": score.label,
                     "method": method,
                     "integrated_auc": auc,
-                    **intervals.on_logit_scale(auc, se, self.conf_level),
+                    **intervals.on_logit_scale(auc, se, self.conf_level, sides.few),
                     **cohort.counts,
                     "note": note(
-                        *reasons, *intervals.no_interval(auc, se), *self.bootstrap.reasons(se)
+                        *reasons,
+                        intervals.too_few(sides.few),
+                        *intervals.no_interval(auc, se),
+                        *self.bootstrap.reasons(se),
                     ),
                 }
             )
@@ -171,7 +197,7 @@ class IntegratedAuc(AucOptions, Statistic):
         """Weight the AUC at each time by the risk that has built up since the time before."""
         rows, horizons = fit.cohort.weighted, self._horizons(fit.cohort.design)
         timeline, groups = rows.timeline, rows.timeline.groups
-        built_up, end = groups.cumsum(Ipcw(rows).case), timeline.cut(horizons[-1].through)
+        built_up, end = groups.cumsum(Ipcw(rows).case), timeline.passing(horizons[-1])
         reasons = undefined_at(fit.cohort, end, fit.control_cut())
         if self.tau is not None:
             times, cuts, auc = _curve(fit, method, horizons[0])

@@ -12,6 +12,7 @@ from survframe.inputs.columns import Column
 from survframe.inputs.design import Design
 from survframe.inputs.options import choice, refuse
 from survframe.inputs.time import Horizon, Time
+from survframe.inputs.timeline import Timeline
 from survframe.kernels.arrays import Array, Floats, Indices, Ints
 from survframe.kernels.rank_tree import sweep
 from survframe.kernels.risk_sets import EVENT, SWAMPED, TIME_TOLERANCE
@@ -59,8 +60,7 @@ class _Incidence:
     def _static_placements(self, after: Horizon) -> Floats:
         """The share of the static controls that each entry outranks."""
         levels, timeline = self.cohort.levels(self.score), self.cohort.timeline
-        controls = timeline.weights * ~timeline.before(timeline.cut(after.through))
-        return levels.to_rows(levels.quantiles(levels.mass(controls)))
+        return levels.to_rows(levels.quantiles(levels.mass(_static_controls(timeline, after))))
 
     @cached
     def by_rank(self) -> Floats:
@@ -222,6 +222,11 @@ class IncidentAuc(Statistic):
         return Piece(columns | _columns(incidence, method, reasons))
 
 
+def _static_controls(timeline: Timeline, after: Horizon) -> Floats:
+    later = ~timeline.before(timeline.cut(after.through))
+    return timeline.weights * (later | timeline.censored_at(after))
+
+
 def _no_later(incidence: _Incidence, high: Ints, group: Indices) -> Ints:
     """Keep static controls from being cases."""
     if incidence.after is None:
@@ -239,8 +244,7 @@ def _why_null(incidence: _Incidence, auc: Floats, entries: Ints, group: Indices)
         block = blocks.entries.starts.searchsorted(entries).clip(max=len(blocks.mass) - 1)
         controls = np.where(blocks.is_event, blocks.remaining, blocks.at_risk)[block]
     else:
-        cut = timeline.cut(incidence.after.through)
-        controls = timeline.entry_at(timeline.at_risk(), cut, 0.0)[group]
+        controls = timeline.groups.sum(_static_controls(timeline, incidence.after))[group]
     return [(is_null & (controls == 0), "no controls"), (is_null, DRIFT)]
 
 

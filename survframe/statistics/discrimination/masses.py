@@ -115,7 +115,9 @@ class Ipcw:
         if censoring is None:
             late, scale = timeline.weight, timeline.entry_at(self.inverse, control_cut, 0.0)
         else:
-            log_hazard = timeline.groups.broadcast(censoring.fit.log_hazard_at(control_cut))
+            log_hazard = timeline.groups.broadcast(
+                timeline.entry_at(censoring.log_hazard, control_cut, 0.0)
+            )
             late = np.where(timeline.before(control_cut), 0.0, censoring.inverse(log_hazard))
             late, scale = late * timeline.weights, np.ones(len(cut))
         return Masses(self.case, self.competing, late, scale, cut, control_cut)

@@ -12,7 +12,7 @@ from survframe.inputs.design import Design
 from survframe.kernels.arrays import Floats
 from survframe.statistics.base import (
     CURVE_END,
-    SUMMARY_END,
+    HORIZON_END,
     TEXT,
     Fields,
     Piece,
@@ -26,6 +26,7 @@ from survframe.statistics.discrimination.auc_estimators import risks_of_scores
 from survframe.statistics.discrimination.conditional_risk import Scored, check_risk_model
 from survframe.statistics.horizons import (
     RiskLayout,
+    Sides,
     any_reason,
     check_points,
     horizons_of,
@@ -64,10 +65,11 @@ class _OfConditionalRisk(Statistic):
                 rows = shared.cohort if own is None else shared.cohort.having(own)
                 scored = shared if rows is shared.cohort else Scored(rows, score, self.span)
                 scored.levels  # noqa: B018 - sorts the score beside the time
-                cut = rows.timeline.cut(horizon.through)
+                cut = rows.timeline.passing(horizon)
                 risk, failures = scored.risk(own or self.risk_model, cut)
                 piece = self.describe(scored, risk, own, undefined_at(rows, cut) + failures)
                 labels = {"score": score.label, "time": horizon.value, **rows.counts}
+                labels |= Sides.at(rows, cut, cut).counts
                 pieces.append(Piece({**labels, **piece.columns}, piece.rows, piece.points))
         return pieces
 
@@ -98,7 +100,7 @@ class ExplainedVariation(_OfConditionalRisk):
         measures = floats(
             "mean_risk", "explained_variation", "total_gain", "standardized_total_gain"
         )
-        return self.labels(design) | measures | SUMMARY_END
+        return self.labels(design) | measures | HORIZON_END
 
     def describe(
         self, scored: Scored, risk: Floats, own: Column | None, reasons: list[Reason]

@@ -15,6 +15,7 @@ from survframe.kernels.risk_sets import ENTRY, NEW_TIME
 from survframe.kernels.segments import Segments, pick
 from survframe.statistics import intervals
 from survframe.statistics.base import (
+    COLLAPSE,
     COUNT,
     CURVE_END,
     FLOAT,
@@ -54,6 +55,9 @@ class Curve:
         table = (n_risk, n_events, n_censored, blank(len(entries)), blank(len(entries)))
         rows = (timeline.strata.offsets, timeline.status, timeline.weight)
         tabulate(times.offsets, entries, *(*rows, *table))
+        if timeline.has_entries:
+            lost = entries >= times.spread(timeline.collapse)
+            table[3][lost] = table[4][lost] = np.nan
         is_untied = len(entries) == len(timeline)
         return cls(times, entries, timeline.time if is_untied else timeline.time[entries], *table)
 
@@ -66,7 +70,8 @@ def survival_interval(survival: Floats, se: Floats, conf_level: float) -> dict[s
 
 
 def _no_interval(survival: Floats, se: Floats) -> list[Reason]:
-    return [intervals.no_spread(se), (survival == 0, "the curve is 0, so there is no interval")]
+    at_zero = survival == 0, "the curve is 0, so there is no interval"
+    return [(np.isnan(survival), COLLAPSE), intervals.no_spread(se), at_zero]
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,8 @@ class MedianSurvival(Statistic):
         return {"median": time, "conf_low": time, "conf_high": time, **SUMMARY_END}
 
     def compute(self, cohort: Cohort) -> Sequence[Piece]:
-        curve = Curve.of(cohort.timeline)
+        timeline = cohort.timeline
+        curve = Curve.of(timeline)
         band = survival_interval(curve.survival, curve.se, self.conf_level)
         median, low, high = (
             _time_of_half(curve, values)
@@ -135,6 +141,7 @@ class MedianSurvival(Statistic):
         )
         reason = note(
             no_rows(cohort),
+            (np.isnan(median + low + high) & (timeline.collapse < timeline.strata.ends), COLLAPSE),
             (np.isnan(median), "the curve does not fall to a half"),
             (np.isnan(low + high), "a confidence limit of the curve does not fall to a half"),
         )
@@ -152,6 +159,7 @@ def _time_of_half(curve: Curve, values: Floats) -> Floats:
 
     reaches, passes = first_below(0.5 + _AT_A_HALF), first_below(0.5 - _AT_A_HALF)
     time, exists = curve.time.astype(np.float64), reaches < times.ends
-    ends = pick(time, np.minimum(passes, times.ends - 1), exists, np.nan)
+    last = times.starts + times.sum(~np.isnan(curve.survival)).astype(np.int64)
+    ends = pick(time, np.minimum(np.minimum(passes, last), times.ends - 1), exists, np.nan)
     middle: Floats = (pick(time, reaches, exists, np.nan) + ends) / 2
     return middle

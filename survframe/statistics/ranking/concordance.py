@@ -13,7 +13,9 @@ from survframe.inputs.design import Design
 from survframe.inputs.options import choice, refuse
 from survframe.inputs.time import Time
 from survframe.kernels.arrays import Floats
+from survframe.kernels.risk_sets import EVENT
 from survframe.kernels.sorting import Ranks
+from survframe.kernels.tallies import find_comparable
 from survframe.kernels.threads import side_by_side
 from survframe.statistics import intervals
 from survframe.statistics.base import (
@@ -32,7 +34,14 @@ from survframe.statistics.base import (
 from survframe.statistics.bootstrap import Bootstrap
 from survframe.statistics.ranking.conditional_pairs import conditional_counts
 from survframe.statistics.ranking.pairs import Counts, Pairs, count_ties, pull_of
-from survframe.statistics.weights import TIME_WEIGHTS, UNO, check_tau, check_weights, cut_at_tau
+from survframe.statistics.weights import (
+    TIME_WEIGHTS,
+    UNO,
+    check_tau,
+    check_weights,
+    collapsed,
+    cut_at_tau,
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ class _PairOptions:
         intervals.check_level(self.conf_level)
         choice("variance", self.variance, ("jackknife", "full", "score"))
         choice("censoring", self.censoring, ("km", "cox"))
-        self.bootstrap.check(needed=self.censoring == "cox")
+        self.bootstrap.check(design, needed=self.censoring == "cox", alone=True)
         if self.variance == "score":
             refuse(
                 "with variance='score', which takes all rows as independent. Use 'jackknife'",
@@ -68,7 +77,34 @@ class _PairOptions:
     def pairs(self, rows: Cohort, ranks: Ranks, weight: str) -> Pairs:
         timeline = rows.timeline
         factor = timeline.factor(*TIME_WEIGHTS[weight])
-        return Pairs.count(timeline, ranks, pull_of(timeline, factor, cut_at_tau(rows, self.tau)))
+        cut = cut_at_tau(rows, self.tau)
+        if (lost := collapsed(timeline, weight, cut)[0]).any():
+            cut = np.where(timeline.nesting.spread(lost), timeline.strata.starts, cut)
+        return Pairs.count(timeline, ranks, pull_of(timeline, factor, cut))
+
+    def few(self, rows: Cohort) -> Floats:
+        """The fewer of the subjects that have an event first, and of those that they precede."""
+        timeline = rows.timeline
+        partners_from, events_until = np.empty((2, timeline.strata.count), np.int64)
+        marked = (timeline.strata.offsets, timeline.marks, timeline.status)
+        find_comparable(*marked, partners_from, events_until)
+        np.minimum(events_until, cut_at_tau(rows, self.tau), out=events_until)
+        return np.minimum(
+            rows.count_subjects(events_until, EVENT, late=False, most=intervals.ENOUGH),
+            rows.count_subjects(partners_from, None, late=True, most=intervals.ENOUGH),
+        )
+
+    def undefined(self, cohort: Cohort, counts: Counts, weight: str) -> list[Reason]:
+        rows = cohort.weighted
+        lost = collapsed(rows.timeline, weight, cut_at_tau(rows, self.tau))
+        return [*no_events(cohort), lost, (counts.total == 0, "no comparable pairs")]
+
+    def ends_early(self, rows: Cohort) -> list[Reason]:
+        if self.tau is None:
+            return []
+        known = rows.timeline.knows(rows.design.scale.horizon("tau", self.tau))
+        short = rows.timeline.nesting.sum(known) == 0
+        return [(short, "nobody was followed this long, so this is C over less time")]
 
     def influence(self, pairs: Pairs, weight: str) -> Floats:
         return pairs.influence(TIME_WEIGHTS[weight] if self.variance == "full" else None)
@@ -76,10 +112,6 @@ class _PairOptions:
     def given_score(self, rows: Cohort, score: Column) -> Floats:
         """C with censoring that depends on the score."""
         return conditional_counts(rows, score, cut_at_tau(rows, self.tau)).counts.concordance
-
-
-def _no_pairs(cohort: Cohort, counts: Counts) -> list[Reason]:
-    return [*no_events(cohort), (counts.total == 0, "no comparable pairs")]
 
 
 @dataclass(frozen=True)
@@ -116,24 +148,30 @@ class Concordance(_PairOptions, Statistic):
         else:
             variance = intervals.variance_of(rows, self.influence(pairs, weight))
         ties = count_ties(rows.timeline, ranks, rows.timeline.weight, rows.frequency, pairs.pull)
-        return self._columns(cohort, pairs.counts, intervals.root(variance), []) | ties
+        return self._columns(cohort, pairs.counts, weight, intervals.root(variance), []) | ties
 
     def _conditional(self, cohort: Cohort, score: Column) -> dict[str, object]:
         rows = cohort.weighted
         result = conditional_counts(rows, score, cut_at_tau(rows, self.tau))
         se = self.bootstrap.errors(rows, [score], lambda again: [self.given_score(again, score)])[0]
         reasons = [*result.reasons, *self.bootstrap.reasons(se)]
-        return self._columns(cohort, result.counts, se, reasons) | result.ties
+        return self._columns(cohort, result.counts, "uno", se, reasons) | result.ties
 
     def _columns(
-        self, cohort: Cohort, counts: Counts, se: Floats, reasons: list[Reason]
+        self, cohort: Cohort, counts: Counts, weight: str, se: Floats, reasons: list[Reason]
     ) -> dict[str, object]:
-        estimate = counts.concordance
-        reasons = [*_no_pairs(cohort, counts), *reasons, *intervals.no_interval(estimate, se)]
+        estimate, few = counts.concordance, self.few(cohort.weighted)
+        reasons = [
+            *self.undefined(cohort, counts, weight),
+            *reasons,
+            *self.ends_early(cohort.weighted),
+            intervals.too_few(few),
+            *intervals.no_interval(estimate, se),
+        ]
         return {
             "concordance": estimate,
-            **intervals.on_logit_scale(estimate, se, self.conf_level),
-            "p_value": intervals.p_value(estimate - 0.5, se),
+            **intervals.on_logit_scale(estimate, se, self.conf_level, few),
+            "p_value": intervals.p_value(estimate - 0.5, se, few),
             **vars(counts),
             **cohort.counts,
             "note": note(*reasons),
@@ -198,6 +236,8 @@ class ConcordanceDifference(_PairOptions, Statistic):
             (first, influence), (second, other) = side_by_side(tasks, len(rows))
             influence -= other
             se = intervals.root(intervals.variance_of(rows, influence))
+        few = self.few(rows)
+        reasons += [*self.ends_early(rows), intervals.too_few(few)]
         return Piece(
             {
                 "score": scores[0].label,
@@ -205,9 +245,13 @@ class ConcordanceDifference(_PairOptions, Statistic):
                 "weight": weight,
                 "concordance": first.concordance,
                 "reference_concordance": second.concordance,
-                **intervals.contrast(first.concordance - second.concordance, se, self.conf_level),
+                **intervals.contrast(
+                    first.concordance - second.concordance, se, self.conf_level, few
+                ),
                 **cohort.counts,
-                "note": note(*_no_pairs(cohort, first), *reasons, intervals.no_spread(se)),
+                "note": note(
+                    *self.undefined(cohort, first, weight), *reasons, intervals.no_spread(se)
+                ),
             }
         )
 

@@ -30,18 +30,28 @@ from survframe.statistics.base import (
     floats,
     no_events,
     note,
+    unless,
 )
 from survframe.statistics.weights import (
     TIME_WEIGHTS,
     check_tau,
     check_weights,
+    collapsed,
     cut_at_tau,
     time_weight,
 )
 
 MOST_ARMS = 2_000
 MOST_CELLS = 200_000_000
-_TESTS = ("logrank", "gehan", "peto", "prentice", "tarone-ware", "fleming-harrington")
+# Each named test, and the weight of concordance that is made of the same curves.
+_FAMILIES = {
+    "logrank": "I",
+    "gehan": "n",
+    "peto": "S",
+    "prentice": "n",
+    "tarone-ware": "n",
+    "fleming-harrington": "S",
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class RankTest(Statistic):
     detail: bool
 
     def fields(self, design: Design) -> Fields:
-        check_weights(self.weights, design, (*_TESTS, *TIME_WEIGHTS))
+        check_weights(self.weights, design, (*_FAMILIES, *TIME_WEIGHTS))
         check_tau(design, self.tau)
         flag("detail", self.detail)
         if "fleming-harrington" not in self.weights:
@@ -82,8 +92,11 @@ class RankTest(Statistic):
         for weight in self.weights:
             weights = self._weight_of_time(timeline, weight)
             observed, expected, statistic, df = _test(timeline, arm, width, weights, cut)
+            lost = collapsed(timeline, _FAMILIES.get(weight, weight), cut)
+            statistic = unless([lost], statistic)
             reasons = (
                 *no_events(cohort),
+                lost,
                 (nesting.sizes < 2, "only one arm"),
                 (df == 0, "no event that counts has two arms at risk"),
             )

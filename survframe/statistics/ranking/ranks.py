@@ -28,6 +28,7 @@ from survframe.statistics.ranking.pairs import later_wins
 from survframe.statistics.weights import (
     check_tau,
     check_weights,
+    collapsed,
     cut_at_tau,
     weight_of_events,
 )
@@ -76,7 +77,8 @@ class EventRanks(Statistic):
         pieces = []
         for weight in self.weights:
             weights = weight_of_events(timeline, weight)
-            events = np.flatnonzero(counted & (weights > 0))
+            lost = collapsed(timeline, weight, cut_at_tau(rows, self.tau))
+            events = np.flatnonzero(counted & (weights > 0) & ~timeline.groups.broadcast(lost[0]))
             points = {
                 "time": timeline.time[events],
                 "rank": rank[events],
@@ -90,7 +92,7 @@ class EventRanks(Statistic):
             keys = keys or [points["time"], points["rank"]]
             groups = Partition(listing.ids(), listing.count, listing.total)
             order = sort(keys[-1], refine(groups, *keys[:-1])).order
-            reason = note(*no_events(cohort), (listing.sizes == 0, "no event has any weight"))
+            reason = note(*no_events(cohort), lost, (listing.sizes == 0, "no event has any weight"))
             columns = {"score": score.label, "weight": weight, **cohort.counts, "note": reason}
             pieces.append(Piece(columns, listing, {name: points[name][order] for name in points}))
         return pieces

@@ -1,0 +1,75 @@
+"""Count the subjects on each side of a comparison."""
+
+import numpy as np
+
+from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutInts
+from survframe.kernels.compile import scan, span
+from survframe.kernels.risk_sets import ENTRY, EVENT
+
+
+@scan
+def count_subjects(
+    first: int,
+    last: int,
+    offsets: Ints,
+    nesting: Ints,
+    strata: Ints,
+    cut: Ints,
+    status: Bytes,
+    early: int,
+    late: bool,
+    order: Indices,
+    frequency: Floats,
+    cluster: Indices,
+    most: int,
+    counts: OutFloats,
+) -> None:
+    """Count the rows of status `early` before each cut and, if `late`, all rows from it on.
+
+    Given `cluster`, count their clusters. Given `most`, stop there.
+    """
+    seen = np.zeros(most, np.int32)
+    for group in range(first, last):
+        count = 0
+        for stratum in range(nesting[group], nesting[group + 1]):
+            until = cut[stratum]
+            entries = span(strata[stratum], strata[stratum + 1] if late else until)
+            if not (most or len(frequency)):
+                for k in entries:
+                    count += status[k] == early if np.int64(k) < until else status[k] != ENTRY
+                continue
+            for k in entries:
+                if not (status[k] == early if np.int64(k) < until else status[k] != ENTRY):
+                    continue
+                if most and count >= most:
+                    break
+                if not len(cluster):
+                    count += int(frequency[order[k]]) if len(frequency) else 1
+                    continue
+                seen[count], place = cluster[order[k]], 0
+                while seen[place] != seen[count]:
+                    place += 1
+                count += place == count
+        counts[group] = count
+
+
+@scan
+def find_comparable(
+    first: int,
+    last: int,
+    offsets: Ints,
+    marks: Bytes,
+    status: Bytes,
+    partners_from: OutInts,
+    events_until: OutInts,
+) -> None:
+    """Find the end of each stratum's first block of events, and the start of its last block."""
+    for stratum in range(first, last):
+        begin, end = offsets[stratum], offsets[stratum + 1]
+        k = begin
+        while k < end and (k == begin or status[k - 1] != EVENT or not marks[k]):
+            k += 1
+        partners_from[stratum], k = k, max(end - 1, begin)
+        while not marks[k]:
+            k -= 1
+        events_until[stratum] = k

@@ -160,7 +160,21 @@ def test_unicode_forms_are_one_label_but_keys_stay(surv, forms, dtype):
     assert estimate(surv(recoded(forms[1], "alive", dtype)), event=forms[0]) == RIGHT
 
 
-@pytest.mark.parametrize("twin", ["arm a.", "arm  a", "arma", "arm a\u200b", "\ufeffArm a"])
+@pytest.mark.parametrize(
+    "twin",
+    [
+        "arm a.",
+        "arm  a",
+        "arma",
+        "arm a\u200b",
+        "\ufeffArm a",
+        "arm a\0",
+        "\x1b[31marm a\x1b[0m",
+        "<b>arm a</b>",
+        "**arm a**",
+        '"arm a"',
+    ],
+)
 def test_near_twins_are_refused_unless_categorical(twin):
     frame = FRAME.with_columns(x=pl.Series(["arm a", twin] * 4))
     with pytest.raises(DataError, match="differ only in"):

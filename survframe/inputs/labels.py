@@ -18,10 +18,16 @@ from survframe.kernels.sorting import factorize
 
 _KEYS = ("by", "label")
 
-# Marks of no width, a last full stop, a whole number's ".0", and spaces that part no two digits.
 _SLIPS = re.compile(
-    r"[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]|[.\u3002]$|(?<=\d)\.0+$|(?<!\d)\s|\s(?!\d)"
+    r"""
+    \x1b\[[\d;]*m | </?[a-zA-Z]+\ ?/?> | &nbsp;                    # colour codes and HTML
+    | [\x00-\x08\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]  # marks of no width
+    | [.\u3002]$ | (?<=\d)\.0+$                                    # a last full stop, or ".0"
+    | (?<!\d)\s | \s(?!\d)                                         # spaces, but between digits
+    """,
+    re.VERBOSE,
 )
+_WRAPPED = re.compile(r"""(\*\*|[*_`"'])(\w.*)\1""")
 # A number in any local style. One that starts with a spare 0 is a code.
 _QUANTITY = re.compile(r"[<>$€£]? ?[-+\u2212]?(?!0\d)[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%€]?")
 _MISSING_MARKERS = {"na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?"}
@@ -151,7 +157,10 @@ def one_form(text: str) -> str:
 
 def gist(text: str) -> str:
     """What is left of a label without its case and the usual slips of typing."""
-    return (text if text.isalnum() else _SLIPS.sub("", text)).lower()
+    if not text.isalnum():
+        wrapped = _WRAPPED.fullmatch(text)
+        text = _SLIPS.sub("", wrapped[2] if wrapped else text)
+    return text.lower()
 
 
 def _refuse_twins(column: Column, values: pa.Array) -> None:

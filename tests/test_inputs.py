@@ -411,7 +411,7 @@ def test_large_decimals_are_exact():
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float16])
 def test_floats_of_two_widths_meet_at_the_same_time(narrow, dtype):
     frame = pl.DataFrame({"entry": [0.0, 0.1], "time": [0.1, 0.5]}).cast({narrow: dtype})
-    assert frame.surv.kaplan_meier("time", None, start="entry", times=0.1)["survival"].item() == 0
+    assert frame.surv.kaplan_meier("time", None, start="entry", times=0.1)["n_risk"].item() == 1
 
 
 def test_results_can_be_finer_than_a_column_of_seconds():

@@ -5,13 +5,14 @@ from survframe.accessors import register as _register
 from survframe.accessors import surv
 from survframe.errors import ColumnError, DataError, OptionError, SurvframeError
 from survframe.methods import Surv
-from survframe.scoring import scorer
+from survframe.scoring import Scorer, scorer
 
 __version__ = "0.1.0"
 __all__ = [
     "ColumnError",
     "DataError",
     "OptionError",
+    "Scorer",
     "Surv",
     "SurvframeError",
     "datasets",

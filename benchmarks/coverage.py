@@ -6,7 +6,7 @@ Run: python -m benchmarks.coverage
 
 import argparse
 import inspect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -106,7 +106,7 @@ class Check:
             high = high.fill_null(np.inf)
         if self.where_given:
             result = result.filter(low.is_not_null())
-        return 100 * len(result.filter(low <= truth, high >= truth)) / len(result)
+        return 100 * result.select(((low <= truth) & (high >= truth)).sum() / pl.len()).item()
 
 
 SCORE, PAIR, RISK, RISKS = ("score",), ("score", "other"), ("risk",), ("risk", "old_risk")
@@ -155,6 +155,16 @@ INTERVALS = {
     "nri_controls": one_of("reclassification", RISKS, "nri_controls"),
     "idi": one_of("reclassification", RISKS, "idi"),
 }
+FEW = {
+    f"{name}, {side}": (INTERVALS[name], side)
+    for name, sides in {
+        "concordance": ["events"],
+        "compare_concordance": ["events"],
+        "auc": ["cases", "controls"],
+        "compare_auc": ["cases", "controls"],
+    }.items()
+    for side in sides
+}
 TESTS = {
     "concordance": Check("concordance", ("noise",)),
     'variance="score"': Check("concordance", ("noise",), options={"variance": "score"}),
@@ -194,33 +204,47 @@ def table(title, checks, sizes, replicates):
         row(name, *(" / ".join(map(show, cell)) or "-" for cell in cells))
 
 
-def show(rate):
-    return f"{rate:.1f}" if 93.5 <= round(rate, 1) <= 96.5 else f"**{rate:.1f}**"
+def show(rate, low=93.5, high=96.5):
+    if rate is None:
+        return "-"
+    return f"{rate:.1f}" if low <= round(rate, 1) <= high else f"**{rate:.1f}**"
 
 
-def pooled(sizes, replicates, groups):
-    """The interval and the test of `heterogeneity`, for groups that do not differ."""
-    check, cells = INTERVALS["concordance"], {"interval": [], "test": []}
+def with_few(counts, replicates):
+    """The intervals that are given, in samples of 200 with so many cases, controls or events."""
+    rates = {}
     for seed, design in enumerate(DESIGNS):
-        truth, rates = check.truth(draw(design, 3_000_000, 1, [seed]), design), []
-        for n in sizes:
-            result = check.run(draw(design, n, groups * replicates, [seed, n]), design)
-            study = (pl.col("replicate") // groups).alias("study")
-            result = result.surv.heterogeneity(by=study)
-            holds = (result["conf_low"] <= truth) & (truth <= result["conf_high"])
-            rates.append([100 * holds.mean(), 100 * (result["p_value"] >= 0.05).mean()])
-        for name, values in zip(cells, zip(*rates, strict=True), strict=True):
-            cells[name].append(" / ".join(map(show, values)))
-    header(
-        f"heterogeneity of {groups} groups, n = {' / '.join(map(str, sizes))} each", "", *DESIGNS
-    )
-    for name, values in cells.items():
-        row(name, *values)
+        population = draw(design, 1_000_000, 1, [seed])
+        for count in counts:
+            frame = draw(design, 200, replicates, [seed, count])
+            for name, (check, side) in FEW.items():
+                horizon = _horizon_with(population, count / 200, side)
+                key = "tau" if side == "events" else "times"
+                at = replace(check, options=check.options | {key: horizon}, where_given=True)
+                exact = _count(side, horizon).sum().over("replicate") == count
+                rows = frame.filter(exact)
+                rate = at.rate(rows, design, at.truth(population, design)) if len(rows) else None
+                rates.setdefault(name, {}).setdefault(design, []).append(rate)
+    header(f"Intervals that hold the truth, from {' / '.join(map(str, counts))}", "", *DESIGNS)
+    for name, cells in rates.items():
+        row(name, *(" / ".join(show(x, 92, 100) for x in cell) for cell in cells.values()))
+
+
+def _count(side, horizon):
+    is_case = pl.col("status") & (pl.col("time") <= horizon)
+    return ~is_case & (pl.col("time") >= horizon) if side == "controls" else is_case
+
+
+def _horizon_with(population, share, side):
+    """The time at which that share of the rows are cases, or controls."""
+    if side == "controls":
+        return population["time"].quantile(1 - share)
+    return population.filter("status")["time"].sort()[int(share * len(population))]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
-    tables = ["intervals", "tests", "pooled", "bootstrap"]
+    tables = ["intervals", "tests", "few", "bootstrap"]
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--sizes", nargs="+", type=int, default=[100, 300, 1000])
     parser.add_argument("--replicates", type=int, default=4000)
@@ -229,9 +253,8 @@ if __name__ == "__main__":
         table("Intervals that hold the truth", INTERVALS, options.sizes, options.replicates)
     if "tests" in options.tables:
         table("Tests that keep a true null", TESTS, options.sizes, options.replicates)
-    if "pooled" in options.tables:
-        pooled(options.sizes, options.replicates // 2, 8)
-        pooled([40, 200], options.replicates // 20, 200)
+    if "few" in options.tables:
+        with_few([2, 5, 10, 20], options.replicates * 5)
     if "bootstrap" in options.tables:
         table(
             "Bootstrap intervals that hold the truth",

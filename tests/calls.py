@@ -7,6 +7,7 @@ import survframe
 
 OUTCOME = ("time", "status")
 TIMES = [20, 60]
+RISK, OLD_RISK = (dict.fromkeys(TIMES, name) for name in ("risk", "old_risk"))
 
 SUMMARIES = {
     "concordance": ([["score", "other"]], {"weight": ["uno", "n"], "tau": 90}),
@@ -20,11 +21,11 @@ SUMMARIES = {
     "compare_auc": (["score", "other"], {"times": TIMES}),
     "integrated_auc": (["score"], {"tau": 60}),
     "explained_variation": (["score"], {"times": TIMES, "risk_model": "cox"}),
-    "calibration_summary": (["risk"], {"times": TIMES}),
-    "brier": (["risk"], {"times": TIMES, "frequency": "count"}),
-    "compare_brier": (["risk", "old_risk"], {"times": TIMES}),
-    "reclassification": (["risk", "old_risk"], {"times": TIMES}),
-    "report": (["score"], {"times": TIMES, "risk": "risk"}),
+    "calibration_summary": ([RISK], {"times": TIMES}),
+    "brier": ([RISK], {"times": TIMES, "frequency": "count"}),
+    "compare_brier": ([RISK, OLD_RISK], {"times": TIMES}),
+    "reclassification": ([RISK, OLD_RISK], {"times": TIMES}),
+    "report": (["score"], {"times": TIMES, "risk": RISK}),
 }
 CURVES = {
     "ranks": (["score"], {}),
@@ -34,8 +35,8 @@ CURVES = {
     "roc": (["score"], {"times": TIMES}),
     "incident_auc": (["score"], {"method": ["rank", "cox"]}),
     "predictiveness": (["score"], {"times": TIMES}),
-    "calibration": (["risk"], {"times": TIMES, "bins": 4}),
-    "net_benefit": (["risk"], {"times": TIMES, "thresholds": [0.2, 0.5]}),
+    "calibration": ([RISK], {"times": TIMES, "bins": 4}),
+    "net_benefit": ([RISK], {"times": TIMES, "thresholds": [0.2, 0.5]}),
 }
 ADDITIONS = {
     "with_influence": (["score"], {}),

@@ -94,3 +94,65 @@ def test_an_install_with_nowhere_to_write(copy):
         blocked.touch()
     home = str(copy / "home")
     assert last_line(start(PROGRAM, copy, HOME=home, XDG_CACHE_HOME=home)) == "10717.0"
+
+
+KERNEL = """
+import numpy as np
+from survframe.kernels.sorting import factorize
+print(factorize(np.array([1, 2, 2, 3])).count)
+"""
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    def run():
+        return last_line(start(KERNEL, PACKAGE.parent, NUMBA_CACHE_DIR=str(tmp_path)))
+
+    assert run() == "3"
+    for pattern in ("*.nbc", "*.nbi"):
+        (path,) = tmp_path.rglob(pattern)
+        path.write_bytes(b"")
+        assert run() == "3"
+        assert path.stat().st_size
+
+
+@pytest.mark.skipif(os.name != "posix", reason="no limit on the size of files")
+def test_a_full_disk_only_costs_the_cache(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    assert last_line(start(limit + KERNEL, PACKAGE.parent, NUMBA_CACHE_DIR=str(tmp_path))) == "3"
+
+
+def test_the_thread_limit_that_joblib_sets_is_kept():
+    code = "from survframe.kernels.threads import available; print(available(10**7))"
+    process = start(code, PACKAGE.parent, NUMBA_NUM_THREADS="1", SURVFRAME_THREADS="")
+    assert last_line(process) == "1"
+
+
+def test_a_call_works_after_the_main_thread_has_ended():
+    code = """
+import threading, survframe
+frame = survframe.datasets.simulate(60_000).to_pandas()
+def count():
+    threading.main_thread().join()
+    print(frame.surv.concordance("time", "status", "score")["n"].item())
+threading.Thread(target=count).start()
+"""
+    assert last_line(start(code, PACKAGE.parent, SURVFRAME_THREADS="2")) == "60000"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="no alarm")
+def test_an_interrupt_stops_every_thread_inside_a_kernel():
+    # Left alone, each thread would draw for far longer than `last_line` waits.
+    code = """
+import signal, threading, survframe
+survframe.statistics.bootstrap.MOST_DRAWS = 1e30
+frame = survframe.datasets.simulate(50).with_columns(count=10**10)
+options = {"times": 1, "method": "cd1", "n_boot": 9000}
+frame.surv.auc("time", "status", "score", **options | {"n_boot": 2})
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.alarm(1)
+try:
+    frame.surv.auc("time", "status", "score", frequency="count", **options)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert last_line(start(code, PACKAGE.parent, SURVFRAME_THREADS="2")) == "stopped"

@@ -198,7 +198,8 @@ class Timeline:
         dies = (blocks.status < CENSORED) & (blocks.remaining == 0)
         dies &= blocks.entries.ends < blocks.strata.spread(self.strata.ends)
         found = np.append(blocks.entries.starts[dies], len(self))
-        return np.minimum(found[found.searchsorted(self.strata.starts)], self.strata.ends)
+        first: Ints = np.minimum(found[found.searchsorted(self.strata.starts)], self.strata.ends)
+        return first
 
     def knows(self, horizon: Horizon) -> Mask:
         """Whether a curve reaches a horizon: someone is followed that long, or it is 0."""

@@ -156,5 +156,5 @@ def add_censoring_term(
                 own = share * (status[start] == CENSORED)
                 terms[start] += or_one(weight, start) * (own - expected)
                 start += _ONE
-        for k in span(np.int64(start), offsets[group + 1]):
+        for k in span(int(start), offsets[group + 1]):
             terms[k] -= or_one(weight, k) * expected

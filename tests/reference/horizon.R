@@ -20,9 +20,15 @@ lung <- read.csv("survframe/datasets/lung.csv")
 gbsg <- read.csv("survframe/datasets/gbsg.csv")
 times <- c(4, 10)
 
+# Score drops a row that is censored at the horizon, so such rows are moved just past it.
 scored <- function(formula, metric, models, ...) {
-  models <- lapply(cohort[models], function(x) cbind(x, x))
-  Score(models, formula, cohort, metrics = metric, times = times, ...)
+  each <- lapply(times, function(t) {
+    moved <- transform(cohort, time = time + 0.5 * (time == t & status == 0))
+    Score(as.list(cohort[models]), formula, moved, metrics = metric, times = t, ...)
+  })
+  name <- c(auc = "AUC", brier = "Brier")[[metric]]
+  stacked <- function(part) do.call(rbind, lapply(each, function(fit) fit[[name]][[part]]))
+  setNames(list(list(score = stacked("score"), contrasts = stacked("contrasts"))), name)
 }
 accuracy <- function(formula, ...) {
   auc <- scored(formula, "auc", c("score", "other"), null.model = FALSE, ...)$AUC

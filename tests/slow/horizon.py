@@ -102,7 +102,13 @@ def assert_identities(surv, method, /, *columns, **options):
     """Groups, row order, missing rows, frequencies and durations change nothing they should not."""
 
     def call(frame, **more):
-        return getattr(surv(frame), method)("time", "status", *columns, **options | more)
+        given = options | more
+
+        def at_each(name):
+            return dict.fromkeys(given["times"], name) if name in ("risk", "old") else name
+
+        given |= {"risk": at_each(given["risk"])} if "risk" in given else {}
+        return getattr(surv(frame), method)("time", "status", *map(at_each, columns), **given)
 
     groups = {
         "a": COHORT.head(60),
@@ -193,8 +199,11 @@ class Rows:
     def mean(self, values):
         return self.w @ values / self.w.sum()
 
+    def passing(self, t):
+        return (self.time > t) | ((self.time == t) & (self.status == 0))
+
     def has_both(self, t, after=None):
-        return len(self.event_times(t)) > 0 and (self.time > (after or t)).any()
+        return len(self.event_times(t)) > 0 and self.passing(after or t).any()
 
 
 def by_stratum(result, frame, status="status", **options):
@@ -279,9 +288,9 @@ def aalen_risk(rows, covariates, t):
 def masses(rows, t, controls="non_cases", controls_after=None, hazard=None):
     """The IPCW case and control masses. `hazard` is that of censoring, if it has a model."""
     end = controls_after or t
-    until = np.where(rows.time > end, end, rows.time - 1e-6)
+    until = np.minimum(rows.time, end) - 1e-6
     g = np.exp(-hazard(until)) if hazard else np.array([uncensored(rows, u) for u in until])
-    control = rows.time > end
+    control = rows.passing(end)
     if controls == "non_cases":
         control = control | (rows.status == 2)
     return rows.w * ((rows.status == 1) & (rows.time <= t)) / g, rows.w * control / g
@@ -290,7 +299,7 @@ def masses(rows, t, controls="non_cases", controls_after=None, hazard=None):
 def with_censoring(rows, terms, t):
     """Each row's influence on a sum of weighted terms, through G as well."""
     influence = terms.copy()
-    for u in np.unique(rows.time[rows.time <= t]):
+    for u in np.unique(rows.time[rows.time < t]):
         there, censored = rows.at_risk(u), rows.ending(u, 0)
         later = terms[rows.time > u].sum() / there.sum()
         influence += later * (censored - there * censored.sum() / there.sum())
@@ -375,7 +384,9 @@ def plug_in_roc(rows, x, t):
 
 def incident_auc(rows, x, u, slope=None, controls_after=None):
     dying, there = rows.ending(u, 1), rows.at_risk(u)
-    control = there - dying if controls_after is None else rows.at_risk(controls_after + 1e-6)
+    control = there - dying
+    if controls_after is not None:
+        control = rows.at_risk(controls_after + 1e-6) + rows.ending(controls_after, 0)
     if slope is None:
         return area(x, dying, control)
     case = there * np.exp(slope * x)

@@ -40,6 +40,9 @@ class RiskSet(NamedTuple):
     censoring: float
     prentice: float
 
+    def ends_early(self, time):
+        return self.d == self.n and (time[self.stratum] > self.time).any()
+
     def weight(self, name, rho=0, gamma=0):
         n, s, g, total = self.n, self.survival, self.censoring, self.total
         return {
@@ -76,6 +79,12 @@ def risk_sets(frame, w, strata=None, start=None, tau=None):
             s *= spared / n
             if spared:
                 g *= w[at_risk & (time > t)].sum() / spared
+
+
+def unless_collapsed(sets, weight):
+    """A curve that is 0 while events still come is no curve, so it gives no weights."""
+    needs_curve = weight in ("S", "n/G", "S/G", "n/G2", "peto", "fleming-harrington")
+    return [] if needs_curve and any(at.survival == 0 for at in sets) else sets
 
 
 def count_pairs(x, w, sets, weight):
@@ -120,7 +129,7 @@ def concordance(
     frame = repeated(frame, frequency)
     x = frame[score].to_numpy() * (1 if higher == "risk" else -1)
     w = column(frame, case_weight, 1.0)
-    sets = list(risk_sets(frame, w, **layout))
+    sets = unless_collapsed(list(risk_sets(frame, w, **layout)), weight)
     counts = count_pairs(x, w, sets, weight)
     estimate = share_concordant(counts)
     result = dict(zip(COUNTS, counts, strict=True), concordance=estimate, se=np.nan)
@@ -197,7 +206,7 @@ def kaplan_meier(frame, times=None, start=None):
     for t in np.unique(time) if times is None else sorted(times):
         past = [at for at in sets if at.time <= t]
         survival = np.prod([1 - at.d / at.n for at in past])
-        if survival > 0 and t > time.max():
+        if (survival > 0 and t > time.max()) or any(at.ends_early(time) for at in past):
             survival = np.nan
         se = np.nan
         if survival > 0:

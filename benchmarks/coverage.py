@@ -205,25 +205,23 @@ def table(title, checks, sizes, replicates):
 
 
 def show(rate, low=93.5, high=96.5):
-    if rate is None:
-        return "-"
     return f"{rate:.1f}" if low <= round(rate, 1) <= high else f"**{rate:.1f}**"
 
 
 def with_few(counts, replicates):
-    """The intervals that are given, in samples of 200 with so many cases, controls or events."""
+    """The intervals that are given, with so many cases, controls or events in about 200 rows."""
     rates = {}
     for seed, design in enumerate(DESIGNS):
         population = draw(design, 1_000_000, 1, [seed])
         for count in counts:
-            frame = draw(design, 200, replicates, [seed, count])
             for name, (check, side) in FEW.items():
                 horizon = _horizon_with(population, count / 200, side)
                 key = "tau" if side == "events" else "times"
                 at = replace(check, options=check.options | {key: horizon}, where_given=True)
+                n = round(count / population.select(_count(side, horizon).mean()).item())
                 exact = _count(side, horizon).sum().over("replicate") == count
-                rows = frame.filter(exact)
-                rate = at.rate(rows, design, at.truth(population, design)) if len(rows) else None
+                rows = draw(design, n, replicates, [seed, count]).filter(exact)
+                rate = at.rate(rows, design, at.truth(population, design))
                 rates.setdefault(name, {}).setdefault(design, []).append(rate)
     header(f"Intervals that hold the truth, from {' / '.join(map(str, counts))}", "", *DESIGNS)
     for name, cells in rates.items():

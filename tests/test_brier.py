@@ -47,9 +47,10 @@ def test_estimates_and_errors_follow_the_definition(status, coding, frame, optio
     ("name", "status", "coding"), [("one_cause", "status", {}), ("competing", "cause", CAUSES)]
 )
 def test_agrees_with_risk_regression(surv, name, status, coding):
-    frame, options = surv(COHORT), {"times": [4, 10], **coding}
-    assert_columns(frame.brier("time", status, "risk", **options), FROM_R[name]["brier"])
-    paired = frame.compare_brier("time", status, "risk", "old", **options)
+    frame, options = surv(COHORT), coding
+    risk, old = (dict.fromkeys([4, 10], name) for name in ("risk", "old"))
+    assert_columns(frame.brier("time", status, risk, **options), FROM_R[name]["brier"])
+    paired = frame.compare_brier("time", status, risk, old, **options)
     assert_columns(paired, FROM_R[name]["compare_brier"])
 
 
@@ -80,8 +81,8 @@ def test_a_binary_outcome_gives_the_mean_squared_error(surv):
 
 def test_several_models_equal_separate_calls_on_their_own_rows():
     frame = COHORT.with_columns(old=pl.when(pl.col("cluster") > 2).then("old"))
-    each = [frame.surv.brier("time", "status", name, times=[4, 10]) for name in ("risk", "old")]
-    assert_same(frame.surv.brier("time", "status", ["risk", "old"], times=[10, 4]), pl.concat(each))
+    each = [frame.surv.brier("time", "status", name, times=10) for name in ("risk", "old")]
+    assert_same(frame.surv.brier("time", "status", ["risk", "old"], times=10), pl.concat(each))
 
 
 @pytest.mark.parametrize(

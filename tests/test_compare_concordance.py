@@ -31,10 +31,11 @@ def test_by_hand(surv):
     # The reference swaps the last of three pairs, so the influences differ by -2/9, 1/9 and 1/9.
     frame = pl.DataFrame({"time": [1, 2, 3], "status": 1, "score": [3, 2, 1], "other": [3, 1, 2]})
     se = 6**0.5 / 9
-    low, high = stats.norm.interval(0.9, 1 / 3, se)
+    law = stats.t(1, scale=se * 2**0.5)  # Two events have a partner.
     expected = {"concordance": 1, "reference_concordance": 2 / 3, "difference": 1 / 3, "se": se}
-    expected |= {"conf_low": low, "conf_high": high, "p_value": 2 * stats.norm.sf(1 / 3 / se)}
-    assert_columns(compare(surv(frame), conf_level=0.9), expected)
+    expected |= {"conf_low": 1 / 3 - law.isf(0.25), "conf_high": 1 / 3 + law.isf(0.25)}
+    expected |= {"p_value": 2 * law.sf(1 / 3)}
+    assert_columns(compare(surv(frame), conf_level=0.5), expected)
 
 
 @given(cohorts(max_rows=16), options(*CHOICES))

@@ -72,8 +72,16 @@ def test_few_cases_or_controls_widen_the_interval(horizon):
     law = stats.t(k - 1, scale=np.sqrt(k / (k - 1))) if k < 20 else stats.norm()
     margin = law.ppf(0.975) * auc["se"] / (auc["auc"] * (1 - auc["auc"]))
     assert auc["conf_low"] == pytest.approx(special.expit(special.logit(auc["auc"]) - margin))
-    assert gap["conf_high"] == pytest.approx(gap["difference"] + law.ppf(0.975) * gap["se"])
+    assert gap["conf_high"] == pytest.approx(min(gap["difference"] + law.ppf(0.975) * gap["se"], 1))
     assert gap["p_value"] == pytest.approx(2 * law.sf(abs(gap["difference"]) / gap["se"]))
+
+
+def test_unequal_weights_are_worth_fewer_cases():
+    frame = LUNG.with_columns(weight=pl.when(pl.col("time") == 5).then(3).otherwise(1))
+    c = frame.surv.concordance(*OUTCOME, "age", tau=13, case_weight="weight").row(0, named=True)
+    k = 9**2 / 15
+    law = stats.t(k - 1, scale=np.sqrt(k / (k - 1)))
+    assert c["p_value"] == pytest.approx(2 * law.sf(abs(c["concordance"] - 0.5) / c["se"]))
 
 
 def test_concordance_counts_only_the_events_up_to_tau():

@@ -21,7 +21,7 @@ def test_five_rows_by_hand(surv):
 @given(slow.tied_cohorts(), some_of("frequency"))
 def test_follows_the_definition(frame, options):
     call = {"times": [2, 6], "thresholds": [0.5, 0, 0.25, 0.9], "by": "stratum", **options}
-    result = frame.surv.net_benefit("time", "status", "risk", **call)
+    result = frame.surv.net_benefit("time", "status", {2: "risk", 6: "risk"}, **call)
     for row, rows in slow.by_stratum(result, frame, **options):
         t, p = row["time"], row["risk_threshold"]
         known = (rows.time >= t).any() or slow.survival(rows, t) == 0

@@ -20,7 +20,8 @@ def test_five_rows_by_hand(surv):
 @given(slow.tied_cohorts(), some_of("frequency", cuts=[0.6, 0.25]))
 def test_estimates_and_errors_follow_the_definition(frame, options):
     call = {"times": [2, 5], "by": "stratum", **options}
-    result = frame.surv.reclassification("time", "status", "risk", "old", **call)
+    risks = (dict.fromkeys([2, 5], name) for name in ("risk", "old"))
+    result = frame.surv.reclassification("time", "status", *risks, **call)
     for row, rows in slow.by_stratum(result, frame, **options):
         t, new, old = row["time"], rows["risk"], rows["old"]
         if not rows.has_both(t):

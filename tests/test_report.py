@@ -69,7 +69,7 @@ def test_several_scores_equal_separate_calls():
 
 def test_every_null_estimate_has_a_note():
     report = COHORT.surv.report(
-        "time", "status", "score", times=[0.5, 10, 500], risk="risk", by="cluster"
+        "time", "status", "score", risk=dict.fromkeys([0.5, 10, 500], "risk"), by="cluster"
     )
     notes = report.filter(pl.col("estimate").is_null())["note"]
     assert len(notes) > 0

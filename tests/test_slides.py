@@ -10,7 +10,9 @@ from tests.slow import horizon as slow
 from tests.slow.horizon import CAUSES, COHORT, assert_columns, close, some_of
 
 OPTIONS = some_of("case_weight", "frequency", "higher")
-MODELS = [{"risk_model": model} for model in ("nne", "cox", "aalen")] + [{"risk": "old"}]
+MODELS = [{"risk_model": model} for model in ("nne", "cox", "aalen")] + [
+    {"risk": dict.fromkeys([2, 4, 10], "old")}
+]
 
 
 @pytest.mark.parametrize("model", MODELS, ids=str)

@@ -15,12 +15,12 @@ from survframe.inputs.labels import read_scores
 from survframe.inputs.levels import Levels
 from survframe.inputs.numbers import Values, any_of, flip, sortable
 from survframe.inputs.timeline import Timeline
-from survframe.kernels.arrays import NO_FLOATS, NO_INDICES, Array, Floats, Indices, Ints, Mask
+from survframe.kernels.arrays import NO_FLOATS, NO_INDICES, Array, Floats, Ints, Mask
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.risk_sets import ENTRY, EVENT
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import Ranks, cross, factorize, nest, sort
-from survframe.kernels.tallies import count_subjects
+from survframe.kernels.tallies import count_effective, count_subjects
 from survframe.kernels.threads import both, side_by_side
 
 
@@ -104,23 +104,31 @@ class Cohort:
 
     def count_rows(self, cut: Ints, early: int | None, *, late: bool) -> Floats:
         """How many rows have the status `early` before the cut or, if `late`, come after it."""
-        return self._count(cut, early, late, NO_INDICES, 0)
+        return self._count(
+            count_subjects, cut, early, late, self.timeline.order, self.frequency, NO_INDICES, 0
+        )
 
     def count_subjects(self, cut: Ints, early: int | None, *, late: bool, most: int) -> Floats:
-        """How many independent subjects those rows come from, up to about `most`."""
-        cluster = NO_INDICES
+        """How many independent subjects of equal weight those rows are worth, up to `most`."""
+        timeline, cluster = self.timeline, NO_INDICES
         if self.design.has("cluster"):
             cluster = self.clusters[0].codes
             cluster = cluster if len(cluster) else np.zeros(len(self), np.int32)
-        return self._count(cut, early, late, cluster, most)
+        side = (cut, early, late)
+        count = self._count(count_subjects, *side, timeline.order, self.frequency, cluster, most)
+        if not self.design.has("case_weight"):
+            return count
+        worth = self._count(
+            count_effective, *side, timeline.weight, timeline.arrange(self.frequency)
+        )
+        return np.minimum(count, np.fmax(worth.round(6), 2))
 
     def _count(
-        self, cut: Ints, early: int | None, late: bool, cluster: Indices, most: int
+        self, kernel: Any, cut: Ints, early: int | None, late: bool, *more: object
     ) -> Floats:
         timeline, counts = self.timeline, np.empty(self.groups.count)
         layout = (timeline.groups.offsets, timeline.nesting.offsets, timeline.strata.offsets, cut)
-        chosen = (timeline.status, ENTRY + 1 if early is None else early, late)
-        count_subjects(*(*layout, *chosen, timeline.order, self.frequency, cluster, most, counts))
+        kernel(*layout, timeline.status, ENTRY + 1 if early is None else early, late, *more, counts)
         return counts
 
     @cached

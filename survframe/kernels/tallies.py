@@ -3,7 +3,7 @@
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutInts
-from survframe.kernels.compile import scan, span
+from survframe.kernels.compile import or_one, scan, span
 from survframe.kernels.risk_sets import ENTRY, EVENT
 
 
@@ -73,3 +73,28 @@ def find_comparable(
         while not marks[k]:
             k -= 1
         events_until[stratum] = k
+
+
+@scan
+def count_effective(
+    first: int,
+    last: int,
+    offsets: Ints,
+    nesting: Ints,
+    strata: Ints,
+    cut: Ints,
+    status: Bytes,
+    early: int,
+    late: bool,
+    weight: Floats,
+    frequency: Floats,
+    counts: OutFloats,
+) -> None:
+    """Kish's effective number of the rows that `count_subjects` counts."""
+    for group in range(first, last):
+        total = squares = 0.0
+        for stratum in range(nesting[group], nesting[group + 1]):
+            for k in span(strata[stratum], strata[stratum + 1] if late else cut[stratum]):
+                own = weight[k] * (status[k] == early or np.int64(k) >= cut[stratum])
+                total, squares = total + own, squares + own * abs(own) / or_one(frequency, k)
+        counts[group] = total / squares * total

@@ -327,7 +327,7 @@ class DiscriminationMethods(Methods[FrameT]):
         >>> from survframe.datasets import lung
         >>> result = lung().surv.integrated_auc("time", "status", "ph_ecog", tau=365)
         >>> result["integrated_auc"].item()
-        0.6170...
+        0.6171...
         """
         layout, columns = RiskLayout.split(risk)
         statistic = IntegratedAuc(

@@ -70,7 +70,7 @@ class Sides(NamedTuple):
         rows, other = cohort.weighted, None if event_free else COMPETING
         sides = ((cut, EVENT, False), (control_cut, other, True))
         counts = subjects = [rows.count_rows(x, early, late=late) for x, early, late in sides]
-        if rows.design.has("cluster"):
+        if rows.design.has("cluster") or rows.design.has("case_weight"):
             subjects = [rows.count_subjects(x, y, late=late, most=ENOUGH) for x, y, late in sides]
         return cls(counts[0], counts[1], np.minimum(*subjects))
 

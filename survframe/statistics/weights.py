@@ -40,7 +40,10 @@ TIME_WEIGHTS = {
 def check_weights(
     names: tuple[str, ...], design: Design, choices: Collection[str] = TIME_WEIGHTS
 ) -> None:
-    hint = " It weights time; for a column of weights, use `case_weight` or `frequency`."
+    hint = (
+        " It weights time. A column of counts is `frequency`, and sampling weights need a "
+        "method that has `case_weight`."
+    )
     for name in names:
         choice("weight", name, choices, hint)
         if design.has("start") and ("G" in name or name == "uno"):

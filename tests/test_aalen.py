@@ -23,17 +23,36 @@ def test_two_arms_give_the_nelson_aalen_hazard_and_its_difference(surv):
     assert_columns(risk, {"risk": 1 - np.exp(-np.repeat([1 / 3, 2 / 3], 3))})
 
 
+def steps(rows, covariates):
+    """Each step until too few rows are left: its time, a solution, and the risk set's design."""
+    design = np.column_stack([np.ones(len(rows.w)), *(rows[name] for name in covariates)])
+    for u in rows.event_times():
+        there = rows.time >= u
+        if there.sum() < 3 * (np.linalg.matrix_rank(design[there]) - 1):
+            return
+        yield u, np.linalg.lstsq(design[there], rows.ending(u, 1)[there] > 0)[0], design[there]
+
+
+def spans(design, vectors):
+    return np.isclose(vectors @ np.linalg.pinv(design) @ design, vectors).all(axis=1)
+
+
 @pytest.mark.parametrize("covariates", [["score"], BOTH])
 @given(slow.tied_cohorts(), some_of("frequency"))
-def test_follows_the_definition_until_the_fit_stops(covariates, frame, options):
+def test_each_term_follows_the_definition_while_it_can_be_estimated(covariates, frame, options):
     result = frame.surv.aalen("time", "status", covariates, by="stratum", **options)
     for (stratum,), part in result.group_by("stratum"):
-        rows = slow.Rows.of(frame.filter(stratum=stratum), **options)
-        fit = slow.aalen(rows, [rows[name] for name in covariates])
-        expected = {"time": np.repeat(list(fit), len(covariates) + 1), "coef": list(fit.values())}
+        total, expected = 0, {"time": [], "coef": []}
+        for u, step, design in steps(
+            slow.Rows.of(frame.filter(stratum=stratum), **options), covariates
+        ):
+            total, known = total + step, spans(design, np.eye(len(step)))
+            expected["time"] += [u] * known.sum()
+            expected["coef"] += list(total[known])
         assert_columns(part.drop_nulls("coef"), expected)
 
 
+@pytest.mark.filterwarnings("ignore:with_risk has no predictions")
 @given(slow.tied_cohorts())
 def test_risks_follow_the_definition(frame):
     result = frame.surv.with_risk(
@@ -41,10 +60,16 @@ def test_risks_follow_the_definition(frame):
     )
     for _, part in result.group_by("stratum"):
         rows = slow.Rows.of(part)
+        x, fit = np.insert(part[BOTH].to_numpy(), 0, 1, axis=1), list(steps(rows, BOTH))
         for t in (3, 6):
-            risk = slow.aalen_risk(rows, [rows[name] for name in BOTH], t)
-            known = risk is not None and (rows.time.max() >= t or slow.survival(rows, t) == 0)
-            assert part[f"p_{t}"].to_list() == close(risk.clip(0) if known else [None] * len(part))
+            used, hazard = [step for step in fit if step[0] <= t], np.zeros(len(x))
+            for _, step, design in used:
+                hazard += np.where(spans(design, x), x @ step, np.nan)
+            followed = rows.time.max() >= t or slow.survival(rows, t) == 0
+            if not (fit and followed and len(used) == sum(u <= t for u in rows.event_times())):
+                hazard[:] = np.nan
+            risk = pl.Series(1 - np.exp(-hazard.clip(0))).fill_nan(None)
+            assert part[f"p_{t}"].to_list() == close(risk.to_list())
 
 
 def test_agrees_with_aareg(surv):
@@ -52,12 +77,34 @@ def test_agrees_with_aareg(surv):
     assert_columns(result, {"coef": FROM_R["aalen"]})
 
 
-def test_the_fit_stops_when_a_level_runs_out():
+def test_a_level_that_runs_out_keeps_its_last_value_and_the_rest_go_on():
     veteran, covariates = datasets.veteran(), ["celltype", "karno"]
-    assert veteran.surv.aalen("time", "status", covariates)["time"].max() == 186
     last, later = (veteran.surv.aalen("time", "status", covariates, times=t) for t in (186, 300))
-    assert later["coef"].to_list() == last["coef"].to_list()
-    assert (last["note"][0], "stopped" in later["note"][0]) == (None, True)
+    is_adeno = (later["term"] == "celltype_adeno").to_list()
+    assert (later["coef"] == last["coef"]).to_list() == is_adeno
+    assert later["note"].str.contains("stopped").fill_null(False).to_list() == is_adeno
+
+
+@pytest.mark.parametrize("rare", "Rz")
+def test_only_the_rows_of_a_level_that_ran_out_have_no_risk(surv, rare):
+    more = {"time": [6, 7, 8, 9, 10, 0.5], "status": [0, 1, 0, 0, 0, 1], "arm": [*"aaabb", rare]}
+    frame = pl.concat([ARMS, pl.DataFrame(more, strict=False)], how="vertical_relaxed")
+    result = surv(frame).with_risk("time", "status", "arm", model="aalen", times=7)
+    risks = {"a": 1 - np.exp(-1 / 6 - 1 / 2), "b": 1 - np.exp(-2 / 5), rare: None}
+    assert result["risk"].to_list() == close([risks[arm] for arm in frame["arm"]])
+
+
+def test_past_a_stop_there_are_coefficients_but_no_risks():
+    frame = pl.DataFrame({"time": range(1, 7), "status": 1, "x": [3, 1, 4, 1, 5, 9]})
+    last, later = (frame.surv.aalen("time", "status", "x", times=t) for t in (4, 5))
+    assert later["coef"].equals(last["coef"])
+    assert "stopped" in later["note"][0]
+    with pytest.warns(UserWarning, match="stopped before the horizon"):
+        risk = frame.surv.with_risk("time", "status", "x", model="aalen", times=[4, 5])
+    assert (risk["risk_4"].null_count(), risk["risk_5"].null_count()) == (0, 6)
+    curve = frame.surv.predictiveness("time", "status", "x", times=5, risk_model="aalen")
+    assert curve["risk"].is_null().all()
+    assert "ends earlier" in curve["note"][0]
 
 
 def test_a_horizon_after_all_follow_up_has_a_note():

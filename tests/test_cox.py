@@ -117,7 +117,8 @@ def test_a_term_that_orders_all_events_is_infinite(rows):
     frame = eager(pl.DataFrame({"time": range(1, rows + 1), "status": 1, "x": range(rows)}))
     result = frame.cox("time", "status", "x")
     assert result.select("coef", "note").row(0) == (None, "the coefficient is infinite")
-    assert frame.with_risk("time", "status", "x")["score"].null_count() == rows
+    with pytest.warns(UserWarning, match="no predictions.*finite coefficients"):
+        assert frame.with_risk("time", "status", "x")["score"].null_count() == rows
 
 
 @pytest.mark.parametrize("rows", [10, 100, 700, 5_000])
@@ -245,6 +246,7 @@ def test_a_prediction_needs_known_covariates_but_no_outcome(surv):
     assert_columns(result[3:], {"risk": alone["risk"]})
 
 
+@pytest.mark.filterwarnings("ignore:with_risk has no predictions.*no events")
 @pytest.mark.parametrize("times", [None, 5])
 def test_predictions_come_from_each_groups_own_fit(surv, times):
     frame = sample().with_columns(status=pl.col("status") * (pl.col("group") != "b"))
@@ -254,9 +256,10 @@ def test_predictions_come_from_each_groups_own_fit(surv, times):
     assert result["fitted"].is_null().to_list() == (frame["group"] == "b").to_list()
 
 
-def test_no_risk_past_the_end_of_follow_up(surv):
+def test_no_risk_past_the_end_of_follow_up():
     frame = sample().with_columns(status=pl.col("status") * (pl.col("time") < 20))
-    assert predict(surv(frame), times=1_000)["fitted"].null_count() == len(frame)
+    with pytest.warns(UserWarning, match="nobody was followed"):
+        assert predict(eager(frame), times=1_000)["fitted"].null_count() == len(frame)
 
 
 def test_a_term_that_an_infinite_one_leaves_flat_is_null():

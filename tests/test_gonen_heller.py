@@ -45,8 +45,8 @@ def test_error_is_close_to_the_published_smoothed_one(surv):
     assert_columns(surv(lung()).gonen_heller("time", "status", ["age", "sex"]), expected, 0.01)
 
 
-def test_an_infinite_coefficient_gives_no_estimate(surv):
-    result = gonen_heller(surv(sample().with_columns(other=pl.col("status"))))
+def test_a_term_that_orders_all_events_gives_no_estimate(surv):
+    result = gonen_heller(surv(sample().with_columns(other=pl.col("time"))))
     assert_columns(result, {"concordance": None, "se": None})
     assert "converge" in result["note"][0]
 

@@ -1,110 +1,213 @@
 """Covariates as the terms of a model: numbers as they are, categories as indicators."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from survframe.cached import cached
 from survframe.errors import DataError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.design import is_category
-from survframe.kernels.arrays import Array, Floats, Indices, Mask, Matrix
+from survframe.inputs.timeline import Timeline
+from survframe.kernels.arrays import Array, Floats, Indices, Ints, Mask, Matrix
 from survframe.kernels.gather import gather
-from survframe.kernels.segments import Partition, Segments
-from survframe.kernels.sorting import factorize
+from survframe.kernels.risk_sets import ENTRY, EVENT, SAME_BLOCK
+from survframe.kernels.segments import Partition, Segments, pick
+from survframe.kernels.sorting import factorize, nest
 
 MOST_TERMS = 1_000
 MOST_CELLS = 1_000_000_000
 _COPIES_OF_A_COVARIANCE = 5
+# Contrasts with a level that has less than this share of the risk sets are lost in rounding.
+_LEAST_SHARE = 1e-9
 
 
 @dataclass(frozen=True)
 class _Category:
-    """A categorical covariate's levels, and which of them each group has."""
+    """A categorical covariate, as the cells that it has: the pairs of a group and a level.
+
+    A cell is `known` if it has a row in a risk set, and `firm` if it can be a reference.
+    """
 
     column: Column
-    levels: Array
-    present: Mask
+    cells: Partition
+    by_group: Segments
+    values: Array
+    known: Mask
+    firm: Mask
+
+    @classmethod
+    def of(cls, cohort: Cohort, column: Column) -> Self:
+        idle = np.unique(cohort.timeline.order[never_at_risk(cohort.timeline)])
+        cells, by_group = nest(cohort.groups, factorize(cohort[column]))
+        known = cells.segments.sizes > np.bincount(cells.of(idle), minlength=cells.count)
+        firm = known
+        if (cells.segments.sizes < _LEAST_SHARE * len(cohort) ** 2).any():
+            met = cells.sum(_events_met(cohort.timeline))
+            firm = met > _LEAST_SHARE * by_group.spread(by_group.sum(met))
+        return cls(column, cells, by_group, cohort[column][cells.examples], known, firm)
+
+    @cached
+    def references(self) -> Ints:
+        places = np.where(self.firm, self.by_group.places(), self.cells.count)
+        first: Ints = self.by_group.reduce(np.minimum, places, 0)
+        return self.by_group.starts + np.where(first < self.cells.count, first, 0)
+
+    @cached
+    def contrasts(self) -> tuple[Ints, Indices, Ints]:
+        """The other cells: each one, its group, and its place among the group's."""
+        groups = self.by_group.ids()
+        cells = np.flatnonzero(np.arange(self.cells.count) != self.references[groups])
+        return cells, groups[cells], self.by_group.among(cells).places()
+
+    def find(self, cohort: Cohort) -> Ints:
+        """The known cell of each row of any cohort with these groups, or -1."""
+        levels, values = np.unique(self.values), cohort[self.column]
+        keys = self.by_group.ids() * np.int64(len(levels)) + levels.searchsorted(self.values)
+        first = cohort.groups.broadcast(np.arange(cohort.groups.count) * len(levels))
+        if not len(levels):
+            return np.full(len(values), -1)
+        cells = np.minimum(keys.searchsorted(first + levels.searchsorted(values)), len(keys) - 1)
+        is_own = keys[cells] // len(levels) * len(levels) == first
+        return np.where(is_own & (self.values[cells] == values) & self.known[cells], cells, -1)
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The terms of all groups. `shown` says which each group has, as if it were fitted alone.
+    """Each group's own terms, as if it were fitted alone, and then terms of 0 up to the most.
 
-    The first term of a category is 0 throughout. It is shown, as a constant, where a group has
-    only one level.
+    `starts` has each covariate's first term in each group, and last the number of terms. A category
+    of which a group has only one level is one constant term.
     """
 
-    names: list[str]
-    shown: Mask
+    cohort: Cohort
     covariates: list[Column | _Category]
-    levels: list[str]
-    references: Array
+    starts: Ints
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        groups, columns = cohort.groups, cohort.design["covariates"]
-        categories = {
-            column: factorize(cohort[column]) for column in columns if is_category(column)
-        }
-        _refuse_large(cohort, categories)
-        names, shown, levels, references = [], [], [], []
-        covariates: list[Column | _Category] = []
-        for column in columns:
-            names.append(column.label)
-            if column not in categories:
-                covariates.append(column)
-                shown.append(np.ones((groups.count, 1), bool))
-                references.append(np.full((groups.count, 1), -1))
-                continue
-            examples = categories[column].examples
-            present = np.zeros((groups.count, max(len(examples), 1)), bool)
-            present[groups.of(np.arange(len(cohort))), categories[column].codes] = True
-            covariates.append(_Category(column, cohort[column][examples], present))
-            contrasts = present & (present.cumsum(axis=1) > 1)
-            contrasts[:, 0] = ~contrasts.any(axis=1)
-            shown.append(contrasts)
-            data = cohort.table[column.slot]
-            labels = [str(data[int(row)].as_py()).strip() for row in cohort.places(examples)]
-            names += [f"{column.label}_{label}" for label in labels[1:]]
-            first = np.where(present.any(axis=1), present.argmax(axis=1) + len(levels), -1)
-            references.append(np.broadcast_to(first[:, None], present.shape))
-            levels += labels
-        return cls(names, np.hstack(shown), covariates, levels, np.hstack(references))
+        columns = cohort.design["covariates"]
+        covariates = [_Category.of(cohort, x) if is_category(x) else x for x in columns]
+        widths = np.ones((len(columns) + 1, cohort.groups.count), np.int64)
+        for width, covariate in zip(widths[1:], covariates, strict=True):
+            if isinstance(covariate, _Category):
+                np.maximum(covariate.by_group.sizes - 1, 1, out=width)
+        return cls(cohort, covariates, widths.cumsum(axis=0) - 1)
 
-    def matrix(self, cohort: Cohort, rows: Indices) -> Matrix:
-        """A row for each term and a column for each of `rows`; NaN for a level not in the fit."""
-        x = np.empty((len(self.names), len(rows)))
-        term = 0
-        for covariate in self.covariates:
-            if isinstance(covariate, Column):
-                gather(cohort[covariate], rows, x[term])
-                term += 1
-                continue
-            values, group = cohort[covariate.column][rows], cohort.groups.of(rows)
-            known = np.zeros(len(rows), bool)
-            for index, level in enumerate(covariate.levels):
-                has_level = (values == level) & covariate.present[group, index]
-                x[term + index] = has_level & self.shown[group, term + index]
-                known |= has_level
-            x[term] = np.where(known, 0.0, np.nan)
-            term += covariate.present.shape[1]
+    @property
+    def counts(self) -> Ints:
+        counts: Ints = self.starts[-1]
+        return counts
+
+    @cached
+    def shown(self) -> Mask:
+        """Which terms each group has."""
+        most = int(self.counts.max(initial=1))
+        cells = most * max(len(self.cohort), len(self.counts) * most * _COPIES_OF_A_COVARIANCE)
+        if most > MOST_TERMS or cells > MOST_CELLS:
+            widths = np.diff(self.starts, axis=0).max(axis=1)
+            widest = self.cohort.design["covariates"][widths.argmax()]
+            hint = f" {widest} has {widths.max() + 1:,} levels." if widths.max() > 1 else ""
+            raise DataError(
+                f"`covariates` make {most:,} terms in a group, and the fit needs {cells:,} "
+                f"numbers; the limits are {MOST_TERMS:,} and {MOST_CELLS:,}.{hint} Cast numbers "
+                "that were read as text, merge rare levels, or use `strata`."
+            )
+        return np.arange(most) < self.counts[:, None]
+
+    def matrix(self) -> Matrix:
+        """A row for each term and a column for each entry of the timeline."""
+        timeline = self.cohort.timeline
+        x, entries = np.zeros((self.shown.shape[1], len(timeline))), timeline.order
+        for covariate, start in zip(self.covariates, self.starts, strict=False):
+            if isinstance(covariate, _Category):
+                cells, groups, places = covariate.contrasts
+                term = np.full(covariate.cells.count, -1)
+                term[cells] = start[groups] + places
+                term = term[covariate.cells.of(entries)]
+                ones = np.flatnonzero(term >= 0)
+                x[term[ones], ones] = 1
+            elif len(start) and (start == start[0]).all():
+                gather(self.cohort[covariate], entries, x[start[0]])
+            else:
+                term = timeline.groups.spread(start)
+                x[term, np.arange(len(entries))] = gather(self.cohort[covariate], entries)
         return x
 
-    def listing(self) -> tuple[Segments, Array]:
-        """The shown terms: how many each group has, and their indices."""
-        return Segments.of_sizes(self.shown.sum(axis=1)), np.nonzero(self.shown)[1]
+    def predictor(self, cohort: Cohort) -> Callable[[Matrix], Floats]:
+        """From coefficients to the linear predictor of any rows; NaN for an unknown level."""
+        found = [x.find(cohort) if isinstance(x, _Category) else cohort[x] for x in self.covariates]
+
+        def predict(coef: Matrix) -> Floats:
+            total = np.zeros(len(cohort))
+            for covariate, start, values in zip(self.covariates, self.starts, found, strict=False):
+                if isinstance(covariate, _Category):
+                    cells, groups, places = covariate.contrasts
+                    effects = np.append(np.zeros(covariate.cells.count), np.nan)
+                    effects[cells] = coef[groups, start[groups] + places]
+                    total += effects[values]
+                else:
+                    total += values * cohort.groups.broadcast(coef[np.arange(len(coef)), start])
+            return total
+
+        return predict
+
+    def labels(self) -> tuple[Ints, Ints, list[str]]:
+        """The name and the reference level (or -1) of each group's terms, as indices of texts."""
+        names, references = np.full((2, *self.shown.shape), -1)
+        texts, every = list[str](), np.arange(len(names))
+        for covariate, start in zip(self.covariates, self.starts, strict=False):
+            column = covariate if isinstance(covariate, Column) else covariate.column
+            names[every, start] = len(texts)
+            texts.append(column.label)
+            if isinstance(covariate, _Category):
+                _, first, level = np.unique(covariate.values, True, True)
+                rows = self.cohort.places(covariate.cells.examples[first])
+                data = self.cohort.table[column.slot]
+                labels = [str(data[int(row)].as_py()).strip() for row in rows]
+                cells, groups, places = covariate.contrasts
+                own = groups, start[groups] + places
+                references[every, start] = pick(
+                    level + len(texts), covariate.references, covariate.by_group.sizes > 0, -1
+                )
+                references[own] = references[groups, start[groups]]
+                names[own] = level[cells] + len(texts) + len(labels)
+                texts += labels + [f"{column.label}_{label}" for label in labels]
+        return names, references, texts
 
 
-def centre(cohort: Cohort, x: Matrix) -> Matrix:
-    """Take each group's weighted means from terms in the timeline's order, and return them."""
-    timeline = cohort.timeline
-    groups, size = timeline.groups, timeline.nesting.sum(timeline.size)
-    weight = np.maximum(timeline.weight, 0)
+def _events_met(timeline: Timeline) -> Floats:
+    """For each row, at how many event times it is at risk."""
+    opens = (timeline.status == EVENT) & (timeline.marks[:-1] != SAME_BLOCK)
+    passed = timeline.strata.cumsum(opens)
+    return timeline.by_row(np.where(timeline.status == ENTRY, -passed, passed))
+
+
+def never_at_risk(timeline: Timeline) -> Ints:
+    """The entries of the rows that are in no event's risk set."""
+    strata, is_event = timeline.strata, timeline.status == EVENT
+    if timeline.has_entries:
+        return np.flatnonzero(timeline.arrange(_events_met(timeline)) == 0)
+    events = np.flatnonzero(np.append(is_event, True))
+    first = np.minimum(events[events.searchsorted(strata.starts)], strata.ends)
+    early = Segments.of_sizes(first - strata.starts)
+    entries: Ints = early.places() + early.spread(strata.starts)
+    return entries
+
+
+def centre(timeline: Timeline, x: Matrix, idle: Ints) -> Matrix:
+    """Take from terms each group's weighted means, without the `idle` entries, and return them."""
+    groups, weight = timeline.groups, np.maximum(timeline.weight, 0)
+    weight[idle if len(weight) else []] = 0
+    size = groups.sum(weight) if len(weight) else groups.sizes - groups.among(idle).sizes
     means = np.empty((groups.count, len(x)))
     for term, values in enumerate(x):
-        means[:, term] = groups.dot(values, weight) / size
+        aside, values[idle] = values[idle], 0
+        means[:, term] = np.where(size > 0, groups.dot(values, weight) / size, 0)
+        values[idle] = aside
         values -= groups.broadcast(means[:, term])
     return means
 
@@ -115,17 +218,3 @@ def combine(x: Matrix, coef: Matrix, groups: Partition | Segments) -> Floats:
     for term, values in enumerate(x):
         predictor += values * groups.broadcast(coef[:, term])
     return predictor
-
-
-def _refuse_large(cohort: Cohort, categories: dict[Column, Partition]) -> None:
-    columns = cohort.design["covariates"]
-    terms = len(columns) + sum(levels.count - 1 for levels in categories.values())
-    cells = terms * max(len(cohort), cohort.groups.count * terms * _COPIES_OF_A_COVARIANCE)
-    if terms > MOST_TERMS or cells > MOST_CELLS:
-        widest = max(categories, key=lambda column: categories[column].count, default=None)
-        hint = f" {widest} has {categories[widest].count:,} levels." if widest else ""
-        raise DataError(
-            f"`covariates` make {terms:,} terms, which need {cells:,} numbers; the limits are "
-            f"{MOST_TERMS:,} and {MOST_CELLS:,}.{hint} Cast numbers that were read as text, "
-            "merge rare levels, or use `strata`."
-        )

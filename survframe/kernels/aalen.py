@@ -1,10 +1,12 @@
 """The steps of Aalen's additive model."""
 
+import math
+
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Ints, Matrix, OutInts, OutMatrix
 from survframe.kernels.compile import or_one, scan
-from survframe.kernels.moments import add_row, invert_one, multiply
+from survframe.kernels.moments import add_row, find_drift, invert_one, multiply
 from survframe.kernels.risk_sets import EVENT
 
 _ROWS_FOR_A_TERM = 3
@@ -20,14 +22,16 @@ def regress_events(
     weight: Floats,
     frequency: Floats,
     x: Matrix,
-    ranks: Ints,
+    units: Matrix,
     step_offsets: Ints,
     steps: OutMatrix,
+    drifts: OutMatrix,
     fitted: OutInts,
 ) -> None:
     """Regress each time's events on its risk set: a column of `steps`, intercept first.
 
-    `fitted` counts the steps before the first risk set that is too small or lacks its full rank.
+    Where a risk set lacks full rank, the step is one of many, and its row of `drifts` gets a
+    direction in which they differ. `fitted` counts the steps before the first that is too small.
     """
     terms = len(x)
     mean, gap, events_x, floor = np.zeros(terms), np.zeros(terms), np.zeros(terms), np.zeros(terms)
@@ -48,9 +52,13 @@ def regress_events(
             if not marks[k]:
                 continue
             step -= 1
-            too_few = rows < _ROWS_FOR_A_TERM * ranks[group]
-            if too_few or invert_one(scatter, floor, inverse) < ranks[group]:
+            rank = invert_one(scatter, floor, inverse)
+            if rows < _ROWS_FOR_A_TERM * rank or not math.isfinite(mean.sum()):
                 stop = step
+            if rank < terms:
+                find_drift(scatter, inverse, units[group], drifts[step, 1:])
+                for i in range(terms):
+                    drifts[step, 0] -= drifts[step, i + 1] * mean[i]
             steps[0, step] = events / total
             for i in range(terms):
                 slope = 0.0

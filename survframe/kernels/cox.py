@@ -7,13 +7,15 @@ import math
 
 import numpy as np
 
-from survframe.kernels.arrays import Bytes, Floats, Ints, Matrix, OutFloats, OutMatrix
+from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, Matrix, OutFloats, OutMatrix
 from survframe.kernels.compile import helper, or_one, scan
 from survframe.kernels.moments import add_outer, add_row, multiply
-from survframe.kernels.risk_sets import ENTRY, EVENT, SWAMPED
+from survframe.kernels.risk_sets import ENTRY, EVENT
 
 # Risks are kept relative to a recent large one, so that no predictor can overflow them.
 _HEADROOM = 30.0
+# A risk set that late entrants have left with this share of its peak has lost as many digits.
+_WORN = 1e-3
 
 
 @helper
@@ -22,6 +24,37 @@ def _predictor(x: Matrix, k: int, coef: Floats) -> float:
     for i in range(len(coef)):
         total += coef[i] * x[i, np.uint64(k)]
     return total
+
+
+@helper
+def _recount(
+    x: Matrix,
+    coef: Floats,
+    weight: Floats,
+    entered: Indices,
+    k: int,
+    present: int,
+    mean: OutFloats,
+    scatter: OutFloats,
+    gap: OutFloats,
+) -> tuple[float, float]:
+    """Add up afresh the rows after `k` that entered before it. Give their risk and its shift."""
+    total, shift = 0.0, -np.inf
+    row = k
+    while present:
+        row += 1
+        if entered[row] > k:
+            continue
+        present -= 1
+        predictor = _predictor(x, row, coef)
+        if predictor > shift:
+            factor = math.exp(shift - predictor)
+            total, shift = total * factor, predictor
+            multiply(scatter, factor)
+            multiply(mean, 1.0 if total else 0.0)
+        risk = weight[row] * math.exp(predictor - shift)
+        total = add_row(x, row, risk, total, mean, scatter, gap)
+    return total, shift
 
 
 @helper
@@ -61,6 +94,7 @@ def evaluate(
     weight: Floats,
     frequency: Floats,
     time_weight: Floats,
+    entered: Indices,
     x: Matrix,
     efron: bool,
     coefs: Matrix,
@@ -74,6 +108,7 @@ def evaluate(
 ) -> None:
     """Add up the log likelihood of each active group, and its two derivatives.
 
+    With late entry, `entered` has the place of each row's entry, and the last place for an entry.
     If the last three have room, the first entry of each block of events gets the hazard's jump and
     the mean that goes with it, and each event the part of its residual from its own time.
     """
@@ -90,6 +125,11 @@ def evaluate(
             present, end = 0, strata[stratum + 1]
             for k in range(strata[stratum + 1] - 1, strata[stratum] - 1, -1):
                 predictor, is_event = _predictor(x, k, coef), status[k] == EVENT
+                if total < _WORN * peak and present and status[k] != ENTRY:
+                    total, shift = _recount(
+                        x, coef, weight, entered, k, present, mean, scatter, gap
+                    )
+                    peak = total
                 if not present or predictor > shift + _HEADROOM:
                     factor = math.exp(shift - predictor) if present else 0.0
                     total, tied, shift = total * factor, tied * factor, predictor
@@ -122,8 +162,6 @@ def evaluate(
                     total, tied, count if is_apart else 1.0
                 )
                 likelihood -= events * (logs + shift)
-                if total + tied < SWAMPED * peak:
-                    likelihood = np.nan
                 for i in range(terms):
                     gap[i] = tied_mean[i] - mean[i]
                     gradient[i] -= events * (mean[i] + share * gap[i])
@@ -149,6 +187,7 @@ def evaluate(
                     for i in range(terms):
                         mean[i], tied_mean[i] = mean[i] + share * gap[i], 0.0
                 total, tied, events, count = total + tied, 0.0, 0.0, 0.0
+                peak = max(peak, total)
         likelihoods[group] = likelihood
 
 

@@ -3,12 +3,15 @@
 A square matrix is kept flat, row after row.
 """
 
+import math
+
 import numpy as np
 
-from survframe.kernels.arrays import Floats, Matrix, OutFloats, OutMatrix
+from survframe.kernels.arrays import Floats, Ints, Matrix, OutFloats, OutMatrix
 from survframe.kernels.compile import helper, kernel
 
 _COLLINEAR = 1e-10
+_GAPS_FOR_A_UNIT = 64
 
 
 @helper
@@ -73,6 +76,52 @@ def invert_one(lower: Floats, floor: Floats, inverse: OutFloats) -> int:
                 for j in range(size):
                     inverse[i * size + j] -= factor * inverse[k * size + j]
     return rank
+
+
+@helper
+def find_drift(lower: Floats, inverse: Floats, unit: Floats, drift: OutFloats) -> None:
+    """Mix the directions in which a covariance is 0, by weights too irregular to cancel.
+
+    So a contrast can be estimated just if its product with `drift` is 0.
+    """
+    size = len(unit)
+    multiply(drift, 0.0)
+    for k in range(size):
+        if inverse[k * size + k] or not unit[k]:
+            continue
+        weight = (2 + math.sin(k * k + 1.0)) / unit[k]
+        drift[k] = weight
+        for j in range(size):
+            shared = weight * lower[max(j, k) * size + min(j, k)]
+            for i in range(size if shared else 0):
+                drift[i] -= inverse[j * size + i] * shared
+
+
+@kernel
+def find_drifts(lower: Matrix, inverse: Matrix, unit: Matrix, drift: OutMatrix) -> None:
+    for index in range(len(lower)):
+        find_drift(lower[index], inverse[index], unit[index], drift[index])
+
+
+@kernel
+def _measure_units(offsets: Ints, x: Matrix, units: OutMatrix) -> None:
+    for group in range(len(units)):
+        for term in range(len(x)):
+            product, count = 0.0, 0
+            for k in range(offsets[group + 1] - 1, offsets[group], -1):
+                gap = abs(x[term, k] - x[term, k - 1])
+                if gap > _COLLINEAR * abs(x[term, k]):
+                    product, count = product + math.log(gap), count + 1
+                    if count == _GAPS_FOR_A_UNIT:
+                        break
+            units[group, term] = math.exp(product / max(count, 1))
+
+
+def units_of(offsets: Ints, x: Matrix) -> Matrix:
+    """Each term's usual gap between rows: 1 for an indicator, and hardly moved by an outlier."""
+    units = np.empty((len(offsets) - 1, len(x)))
+    _measure_units(offsets, x, units)
+    return units
 
 
 @kernel

@@ -45,8 +45,8 @@ class ModelMethods(Methods[FrameT]):
         Parameters
         ----------
         covariates
-            Numbers enter as they are. Text and categoricals become indicators against their first
-            level.
+            Numbers enter as they are. Text and categoricals become indicators against the group's
+            first level, which the column `reference` names.
         ties
             How tied events enter the likelihood.
         weight
@@ -96,8 +96,9 @@ class ModelMethods(Methods[FrameT]):
     ) -> FrameT:
         """Fit Aalen's additive model, and give its cumulative coefficients over time.
 
-        The fit stops at the first risk set that loses rank or has fewer than 3 rows a term. Without
-        `times` there are rows for each event time until then. See `survframe.Surv` for the options.
+        A term drops out once it cannot be estimated, and the fit stops at fewer than 3 rows a term.
+        Without `times` there are rows for each event time until then. See `survframe.Surv` for the
+        shared options.
 
         Examples
         --------
@@ -143,9 +144,9 @@ class ModelMethods(Methods[FrameT]):
     ) -> FrameT:
         """Fit a model in each group, and add its predictions.
 
-        A row without an outcome gets one too. It is null if the fit failed, if the row has a
-        level that the fit never saw, or if nobody in the fit was followed to the horizon. See
-        `survframe.Surv` for the shared options.
+        A row without an outcome gets one too. It is null if it needs a term that the fit cannot
+        estimate, such as a level that it never saw. A group without any predictions gives a warning
+        with the cause. See `survframe.Surv` for the shared options.
 
         Parameters
         ----------

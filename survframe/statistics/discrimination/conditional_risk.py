@@ -14,7 +14,7 @@ from survframe.kernels.arrays import Floats, Ints
 from survframe.statistics.base import Reason
 from survframe.statistics.discrimination.neighbours import Smoother
 from survframe.statistics.models.aalen import AalenFit
-from survframe.statistics.models.cox_fit import CoxFit, risk_from
+from survframe.statistics.models.cox_fit import CoxFit
 
 
 def check_risk_model(
@@ -76,7 +76,7 @@ class Scored:
     @cached
     def _aalen(self) -> AalenFit:
         x = self.cohort.timeline.arrange(self.cohort[self.score]).astype(np.float64)[None]
-        return AalenFit.of(self.cohort, x, np.ones(self.cohort.groups.count, np.int64))
+        return AalenFit.of(self.cohort, x)
 
     def risk(self, model: Column | str | None, cut: Ints) -> tuple[Floats, list[Reason]]:
         """The risk at each level, from a model or from a column of predictions."""
@@ -87,11 +87,16 @@ class Scored:
             return levels.mass(weighted) / self.mass, []
         if model == "cox":
             fit = self._cox
-            predictor = spread(fit.coef[:, 0]) * (levels.values - spread(fit.means[:, 0]))
-            return risk_from(predictor + spread(fit.log_hazard_at(cut))), [fit.reason()]
+            centred = levels.values - spread(fit.means[:, 0])
+            tier = spread(fit.drift[:, 0]) * centred if fit.drift.any() else None
+            risk = fit.risk(spread(fit.coef[:, 0]) * centred, tier, levels.parts, cut)
+            is_open = levels.parts.sum(np.isnan(risk)) > 0
+            return risk, [fit.reason("the Cox fit"), (is_open, "the Cox fit has no one limit")]
         if model == "aalen":
-            coef = self._aalen.at(cut)[0]
-            hazard = spread(coef[:, 0]) + spread(coef[:, 1]) * levels.values
+            additive = self._aalen
+            hazard = additive.hazard(lambda x: spread(x[:, 0]) * levels.values, levels.parts, cut)
+            is_open = levels.parts.sum(np.isnan(hazard)) > 0
+            ended = is_open, "Aalen's fit ends earlier: too few rows, or one score, are left"
             hazard = hazard if self.as_published else np.maximum(hazard, 0)
-            return -np.expm1(-hazard), [self._aalen.reason]
+            return -np.expm1(-hazard), [additive.reason, ended]
         return self._neighbours.risk(cut), []

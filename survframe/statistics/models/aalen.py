@@ -1,18 +1,20 @@
 """Aalen's additive model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from survframe.cached import cached
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
-from survframe.inputs.terms import Terms, centre
+from survframe.inputs.terms import Terms, centre, never_at_risk
 from survframe.inputs.time import Horizon
 from survframe.kernels.aalen import regress_events
-from survframe.kernels.arrays import Ints, Mask, Matrix
-from survframe.kernels.segments import Segments
+from survframe.kernels.arrays import Floats, Ints, Mask, Matrix
+from survframe.kernels.moments import units_of
+from survframe.kernels.segments import Partition, Segments
 from survframe.statistics.base import (
     CURVE_END,
     FLOAT,
@@ -25,58 +27,96 @@ from survframe.statistics.base import (
     no_events,
     not_followed,
     note,
+    unless,
 )
+from survframe.statistics.models.batches import in_batches
+
+_ROUNDING = 1e-5
+_NEVER_KNOWN = "the term is constant, or collinear with others"
 
 
 @dataclass(frozen=True)
 class AalenFit:
-    """`coef` holds the cumulative coefficients, intercept first, at each group's event times.
+    """`steps` holds the coefficients' steps, intercept first, at each group's event times.
 
     `entries` are those times' places on the timeline; each group's first `fitted` of them count.
+    A step is known only for the rows and terms whose product with its row of `drifts` is 0.
     """
 
     times: Segments
     entries: Ints
     fitted: Ints
-    coef: Matrix
+    steps: Matrix
+    drifts: Matrix
+    means: Matrix
+    units: Matrix
 
     @classmethod
-    def of(cls, cohort: Cohort, x: Matrix, ranks: Ints) -> Self:
-        """Fit terms in the timeline's order, of which each group should have `ranks`."""
-        timeline, means = cohort.timeline, centre(cohort, x)
-        entries = timeline.event_starts()
-        times = timeline.groups.among(entries)
-        coef, fitted = np.empty((len(x) + 1, len(entries))), np.empty(times.count, np.int64)
+    def of(cls, cohort: Cohort, x: Matrix) -> Self:
+        """Fit terms in the timeline's order, which are centred in place."""
+        timeline = cohort.timeline
+        means = centre(timeline, x, never_at_risk(timeline))
+        entries, offsets = timeline.event_starts(), timeline.groups.offsets
+        times, units = timeline.groups.among(entries), units_of(offsets, x)
+        steps, drifts = np.empty((len(x) + 1, len(entries))), np.zeros((len(entries), len(x) + 1))
+        fitted = np.empty(times.count, np.int64)
         rows = (
             timeline.marks,
             timeline.status,
             timeline.weight,
             timeline.arrange(cohort.frequency),
         )
-        regress_events(timeline.groups.offsets, *rows, x, ranks, times.offsets, coef, fitted)
+        regress_events(offsets, *rows, x, units, times.offsets, steps, drifts, fitted)
         for term in range(len(x)):
-            coef[0] -= coef[term + 1] * times.broadcast(means[:, term])
-        for steps in coef:
-            steps[:] = times.cumsum(steps)
-        return cls(times, entries, fitted, coef)
-
-    @classmethod
-    def of_terms(cls, cohort: Cohort, terms: Terms) -> Self:
-        return cls.of(cohort, terms.matrix(cohort, cohort.timeline.order), terms.shown.sum(axis=1))
+            steps[0] -= steps[term + 1] * times.broadcast(means[:, term])
+        return cls(times, entries, fitted, steps, drifts, means, units)
 
     @property
     def reason(self) -> Reason:
-        return (
-            self.fitted == 0,
-            "Aalen's fit has too few rows, or a constant, collinear or infinite term",
-        )
+        return self.fitted == 0, "Aalen's fit has too few rows, or an infinite term"
 
-    def at(self, cut: Ints) -> tuple[Matrix, Mask]:
-        """Each group's coefficients at a cut, and whether the fit had stopped before it."""
-        wanted, last = self.entries.searchsorted(cut), self.times.starts + self.fitted
-        coef = self.times.before(self.coef.T, np.minimum(wanted, last), 0.0)
-        coef[self.fitted == 0] = np.nan
-        return coef, wanted > last
+    @cached
+    def _sums(self) -> Matrix:
+        return np.stack([self.times.cumsum(steps) for steps in self.steps])
+
+    def stopped(self, cut: Ints) -> Mask:
+        return self.entries.searchsorted(cut) > self.times.starts + self.fitted
+
+    def hazard(
+        self, predictor: Callable[[Matrix], Floats], groups: Partition | Segments, cut: Ints
+    ) -> Floats:
+        """The cumulative hazard of any rows, or NaN for those that need a step that is unknown."""
+        wanted = self.entries.searchsorted(cut)
+        coef, drift = (self.times.before(x, wanted, 0.0) for x in (self._sums.T, self.drifts))
+        coef[self.stopped(cut) | (self.fitted == 0)] = np.nan
+        hazard: Floats = groups.broadcast(coef[:, 0]) + predictor(coef[:, 1:])
+        if drift.any():  # Risk sets are nested, so what the last step knows, all do.
+            origin = drift[:, 0] - (drift[:, 1:] * self.means).sum(axis=1)
+            hazard[np.abs(groups.broadcast(origin) + predictor(drift[:, 1:])) > _ROUNDING] = np.nan
+        return hazard
+
+    @cached
+    def known(self) -> Mask:
+        """For each step, the coefficients that it tells of."""
+        known = np.empty(self.drifts.shape, bool)
+        known[:] = (self.times.places() < self.times.broadcast(self.fitted))[:, None]
+        short = np.unique(np.flatnonzero(self.drifts) // len(self.steps))
+        drifts, groups = self.drifts[short], self.times.among(short).ids()
+        drifts[:, 0] -= (drifts[:, 1:] * self.means[groups]).sum(axis=1)
+        drifts[:, 1:] *= self.units[groups]
+        known[short] &= np.abs(drifts) <= _ROUNDING
+        return known
+
+    @cached
+    def coef(self) -> Matrix:
+        """The cumulative coefficients, each of which stays at its last known value."""
+        terms = zip(self.known.T, self.steps, strict=True)
+        return np.stack([self.times.cumsum(np.where(known, x, 0)) for known, x in terms])
+
+    @cached
+    def never_known(self) -> Mask:
+        never: Mask = ~self.times.before(self.known, self.times.starts + (self.fitted > 0), False)
+        return never
 
 
 @dataclass(frozen=True)
@@ -88,40 +128,43 @@ class Aalen(Statistic):
         return {"time": time, "term": TEXT, "coef": FLOAT, **CURVE_END}
 
     def compute(self, cohort: Cohort) -> Sequence[Piece]:
-        cohort = cohort.having(*cohort.design["covariates"])
-        terms = Terms.of(cohort)
-        fit = AalenFit.of_terms(cohort, terms)
-        shown = np.insert(terms.shown, 0, True, axis=1)
-        names = ["intercept", *terms.names]
+        return in_batches(cohort.having(*cohort.design["covariates"]), self._tables)
+
+    def _tables(self, cohort: Cohort, terms: Terms) -> list[Piece]:
+        fit, (indices, _, texts) = AalenFit.of(cohort, terms.matrix()), terms.labels()
+        names = Text(np.insert(indices, 0, len(texts), axis=1), [*texts, "intercept"])
         if self.times is None:
-            return [_at_every_event(cohort, fit, shown, names)]
+            return [_at_every_event(cohort, fit, names)]
         horizons = cohort.design.scale.horizons("times", self.times)
-        return [_at_horizon(cohort, fit, shown, names, horizon) for horizon in horizons]
+        return [_at_horizon(cohort, fit, names, horizon) for horizon in horizons]
 
 
-def _at_every_event(cohort: Cohort, fit: AalenFit, shown: Mask, names: list[str]) -> Piece:
-    kept = fit.times.places() < fit.times.broadcast(fit.fitted)
-    step, term = np.nonzero(fit.times.spread(shown) & kept[:, None])
+def _at_every_event(cohort: Cohort, fit: AalenFit, names: Text) -> Piece:
+    # A term that is never known keeps one row, for its note.
+    listed, is_fitted = fit.known.copy(), fit.fitted > 0
+    listed[fit.times.starts[is_fitted]] = True
+    step, term = np.nonzero(listed & fit.times.spread(names.indices >= 0))
+    rows, unknown = fit.times.among(step), ~fit.known[step, term]
     points = {
         "time": cohort.timeline.time[fit.entries[step]],
-        "term": Text(term, names),
-        "coef": fit.coef[term, step],
+        "term": Text(names.indices[rows.ids(), term], names.texts),
+        "coef": np.where(unknown, np.nan, fit.coef[term, step]),
+        "note": note((unknown, _NEVER_KNOWN)),
     }
     columns = {"n_missing": cohort.n_missing, "note": note(*no_events(cohort), fit.reason)}
-    return Piece(columns, fit.times.among(step), points)
+    return Piece(columns, rows, points)
 
 
-def _at_horizon(
-    cohort: Cohort, fit: AalenFit, shown: Mask, names: list[str], horizon: Horizon
-) -> Piece:
-    coef, stopped = fit.at(cohort.timeline.cut(horizon.through))
-    ended = not_followed(cohort, horizon)
-    coef[ended[0]] = np.nan
-    held = stopped, "the fit stopped earlier, and its last coefficients are kept"
-    columns = {
-        "time": horizon.value,
-        "n_missing": cohort.n_missing,
-        "note": note(*no_events(cohort), fit.reason, ended, held),
+def _at_horizon(cohort: Cohort, fit: AalenFit, names: Text, horizon: Horizon) -> Piece:
+    wanted = fit.entries.searchsorted(cohort.timeline.cut(horizon.through))
+    shown = names.indices >= 0
+    rows, failures = Segments.of_sizes(shown.sum(axis=1)), [*no_events(cohort), fit.reason]
+    reasons = [(rows.spread(x), text) for x, text in (*failures, not_followed(cohort, horizon))]
+    reasons.append((fit.never_known[shown], _NEVER_KNOWN))
+    held = ~fit.times.before(fit.known, wanted, True)[shown]
+    points = {
+        "term": Text(names.indices[shown], names.texts),
+        "coef": unless(reasons, fit.times.before(fit.coef.T, wanted, 0.0)[shown]),
+        "note": note(*reasons, (held, "its fit stopped earlier, and its last value is kept")),
     }
-    points = {"term": Text(np.nonzero(shown)[1], names), "coef": coef[shown]}
-    return Piece(columns, Segments.of_sizes(shown.sum(axis=1)), points)
+    return Piece({"time": horizon.value, "n_missing": cohort.n_missing}, rows, points)

@@ -8,55 +8,113 @@ import numpy as np
 from survframe.cached import cached
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
-from survframe.inputs.terms import centre, combine
+from survframe.inputs.levels import Levels
+from survframe.inputs.terms import centre, combine, never_at_risk
 from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Mask, Matrix
+from survframe.kernels.segments import Partition, Segments
 from survframe.statistics.base import Reason
 from survframe.statistics.models.cox_likelihood import Likelihood, maximize
 
 DRIFT = "late entrants' hazards are over 1e10 times those before: centre the covariates by time"
+SAME_TIER = 1e-4
 
 
 @dataclass(frozen=True)
 class CoxFit:
-    """A row for each group. A term that is `aliased` has a coefficient of 0."""
+    """A row for each group. A term that is `aliased` has a coefficient of 0.
+
+    With `infinite` terms, `coef` is so far out that predictions have reached their limit, and it
+    could move along `drift` at no loss. Rows whose predictors would move alike form a tier: hazard
+    ratios are finite only within one. The `idle` entries, which are in no risk set, have their
+    terms in `idle_x` and zeros in the likelihood.
+    """
 
     likelihood: Likelihood
     means: Matrix
+    idle: Ints
+    idle_x: Matrix
     coef: Matrix
     covariance: Floats
     log_likelihood: Floats
     aliased: Mask
     infinite: Mask
     failed: Mask
+    drift: Matrix
 
     @classmethod
     def of(
         cls, cohort: Cohort, x: Matrix, ties: str = "efron", time_weight: Floats = NO_FLOATS
     ) -> Self:
         """Fit terms in the timeline's order, which are centred in place."""
-        means = centre(cohort, x)
+        idle = never_at_risk(cohort.timeline)
+        means = centre(cohort.timeline, x, idle)
+        idle_x, x[:, idle] = x[:, idle], 0
         likelihood = Likelihood(cohort, x, ties == "efron", time_weight)
-        return cls(likelihood, means, *maximize(likelihood))
+        return cls(likelihood, means, idle, idle_x, *maximize(likelihood))
 
     @classmethod
     def of_score(cls, cohort: Cohort, score: Column) -> Self:
         return cls.of(cohort, cohort.timeline.arrange(cohort[score]).astype(np.float64)[None])
 
-    @property
+    @cached
+    def tiers(self) -> Ints:
+        """A number for each entry's tier, which no other group uses."""
+        timeline = self.likelihood.cohort.timeline
+        levels = Levels.of(np.nan_to_num(self.predictor(self.drift)), timeline.by_group())
+        is_new = levels.values - levels.parts.shift(levels.values, -np.inf) > SAME_TIER
+        return is_new.cumsum()[levels.of_row]
+
+    @cached
     def unusable(self) -> Mask:
-        """The groups for which the fit gives no predictions."""
-        return self.failed | self.infinite.any(axis=1)
+        """The groups without predictions: no fit, or terms that rank all events perfectly."""
+        if not self.drift.any():
+            return self.failed
+        timeline = self.likelihood.cohort.timeline
+        events = timeline.event_starts()
+        times, tier = timeline.groups.among(events), self.predictor(self.drift)[events]
+        shared = times.sum(np.abs(tier - times.shift(tier, np.inf)) < SAME_TIER)
+        unusable: Mask = self.failed | ((shared == 0) & (times.sizes > 2))
+        return unusable
 
-    def reason(self, model: str = "the Cox fit") -> Reason:
-        return self.unusable, f"{model} did not converge to finite coefficients"
+    def reason(self, model: str | None = None) -> Reason:
+        """Why the coefficients cannot be used or, for a named model, its predictions."""
+        holds = self.unusable if model else self.failed | self.infinite.any(axis=1)
+        return holds, f"{model or 'the Cox fit'} did not converge to finite coefficients"
 
-    def predictor(self) -> Floats:
+    def predictor(self, coef: Matrix | None = None) -> Floats:
         """The linear predictor of each entry."""
-        return combine(self.likelihood.x, self.coef, self.likelihood.cohort.timeline.groups)
+        coef, groups = self.coef if coef is None else coef, self.likelihood.cohort.timeline.groups
+        predictor = combine(self.likelihood.x, coef, groups)
+        predictor[self.idle] = combine(self.idle_x, coef, groups.among(self.idle))
+        return predictor
+
+    def dot(self, values: Floats) -> Matrix:
+        """Each group's sums of its centred terms times a value of the entries."""
+        groups = self.likelihood.cohort.timeline.groups
+        idle, own = groups.among(self.idle), values[self.idle]
+        terms = zip(self.likelihood.x, self.idle_x, strict=True)
+        return np.stack([groups.dot(x, values) + idle.dot(rest, own) for x, rest in terms], axis=1)
+
+    def risk(
+        self, predictor: Floats, tier: Floats | None, groups: Partition | Segments, cut: Ints
+    ) -> Floats:
+        """The risk of any rows by a cut. Given their tiers: its limit, or NaN if it has none."""
+        log_hazard = self.log_hazard_at(cut)
+        risk = risk_from(predictor + groups.broadcast(log_hazard))
+        if tier is None:
+            return risk
+        moves = np.abs(tier + groups.broadcast(self._moved.log_hazard_at(cut) - log_hazard))
+        limit = np.where(np.minimum(risk, 1 - risk) < SAME_TIER, risk.round(), np.nan)
+        return np.where(moves > SAME_TIER, limit, risk)
+
+    @cached
+    def _moved(self) -> "CoxFit":
+        return replace(self, coef=self.coef + self.drift)
 
     @cached
     def log_hazard(self) -> Floats:
-        alone = replace(self.likelihood, x=self.predictor()[None])
+        groups = self.likelihood.cohort.timeline.groups
+        alone = replace(self.likelihood, x=combine(self.likelihood.x, self.coef, groups)[None])
         return alone.hazard(np.ones((len(self.coef), 1)), with_residuals=False)[0]
 
     def log_hazard_at(self, cut: Ints) -> Floats:

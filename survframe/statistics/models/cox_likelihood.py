@@ -8,13 +8,16 @@ import numpy as np
 from survframe.cached import cached
 from survframe.inputs.cohort import Cohort
 from survframe.kernels import cox
-from survframe.kernels.arrays import NO_FLOATS, Floats, Mask, Matrix
-from survframe.kernels.moments import invert
+from survframe.kernels.arrays import NO_FLOATS, NO_INDICES, Floats, Indices, Mask, Matrix
+from survframe.kernels.moments import find_drifts, invert, units_of
 from survframe.kernels.risk_sets import ENTRY
 from survframe.statistics.ranking.pairs import pull_of
 
-_MOST_STEPS = 100
-_LONGEST_LEAP = 15.0
+_MOST_STEPS = 200
+_LONGEST_LEAP = 5.0
+# Shares of the information of one event: steps slow down at the first, and below the second a
+# direction counts as having none.
+_DAMPING, _LOST = 1e-12, 1e-8
 _ROWS_WORTH_A_GUESS = 50_000
 _GUESS_FROM_ONE_IN = 20
 _NO_MATRIX: Matrix = np.empty((0, 0))
@@ -32,6 +35,15 @@ class Likelihood:
     @cached
     def _frequency(self) -> Floats:
         return self.cohort.timeline.arrange(self.cohort.frequency)
+
+    @cached
+    def _entered(self) -> Indices:
+        timeline = self.cohort.timeline
+        if not timeline.has_entries:
+            return NO_INDICES
+        is_entry, places = timeline.status == ENTRY, np.empty(len(self.cohort), np.int32)
+        places[timeline.order[is_entry]] = np.flatnonzero(is_entry)
+        return np.where(is_entry, np.int32(len(timeline)), places[timeline.order])
 
     def evaluate(
         self,
@@ -53,6 +65,7 @@ class Likelihood:
             timeline.weight,
             self._frequency,
             self.time_weight,
+            self._entered,
             self.x,
             self.efron,
             coef,
@@ -90,25 +103,32 @@ class Maximum(NamedTuple):
     aliased: Mask
     infinite: Mask
     failed: Mask
+    drift: Matrix
 
 
 def maximize(likelihood: Likelihood) -> Maximum:
-    """Take Newton steps, halving those that overshoot, until each group stands still."""
+    """Take Newton steps, halving those that overshoot, until each group stands still.
+
+    Where there is no maximum, the steps go on until the rows that run away no longer weigh on the
+    others. The directions that have then lost their information say which terms are infinite.
+    """
     cohort, timeline = likelihood.cohort, likelihood.cohort.timeline
     groups, x = timeline.groups, likelihood.x
     events = groups.dot(pull_of(timeline, NO_FLOATS, timeline.strata.ends), likelihood.time_weight)
     one_event = events / np.maximum(cohort.n_events, 1)  # Tolerances follow the weights' scale.
     variance = np.stack([groups.dot(values, values) / groups.sizes for values in x], axis=1)
-    width = np.stack(
-        [groups.reduce(np.maximum, row, 0) - groups.reduce(np.minimum, row, 0) for row in x], axis=1
-    )
+    width, unit = np.sqrt(variance * groups.sizes[:, None]), units_of(groups.offsets, x)
 
-    coef, active = _first_guess(likelihood, width), np.ones(groups.count, bool)
+    coef, active = _first_guess(likelihood), np.ones(groups.count, bool)
     best, gradient, information = likelihood.evaluate(coef, active)
     covariance = invert(information, np.nan_to_num(1e-13 * events[:, None] * variance))
-    aliased = _variances(covariance) == 0
-    floor = np.where(aliased, np.inf, 0.0)
-    broken = ~(np.isfinite(information).all(axis=1) & np.isfinite(width).all(axis=1))
+    aliased, at_first = _variances(covariance) == 0, 1 / _variances(covariance)
+    floor, diagonal = np.where(aliased, np.inf, 0.0), np.s_[:, :: len(x) + 1]
+    broken = ~np.isfinite(information).all(axis=1) | np.isinf(width).any(axis=1)
+    # The share of all events keeps this above the rounding of a large group's sums.
+    least = unit**2 * (one_event + 1e-3 * events)[:, None]
+    damping = _DAMPING * np.fmin(least, at_first)
+    flat = np.fmin(_LOST * least, 1e-3 * at_first)
     step = np.einsum("gij,gj->gi", covariance, gradient)
     active = ~broken & ((step * gradient).sum(axis=1) > 1e-20 * one_event)
     stride = np.ones(groups.count)
@@ -116,52 +136,44 @@ def maximize(likelihood: Likelihood) -> Maximum:
         if not active.any():
             break
         # A leap far along a flat ridge would land where the slope rounds to 0.
-        length, is_tame = _reach(step, width), _reach(coef, width) < 2 * _LONGEST_LEAP
-        stride = np.where(is_tame, np.fmin(stride, _LONGEST_LEAP / length), stride)
+        room = (_LONGEST_LEAP / unit + np.abs(coef) / 2) / np.abs(step)
+        stride = np.fmin(stride, room.min(axis=1))
         trial = coef + stride[:, None] * step
-        value, gradient, information = likelihood.evaluate(trial, active)
+        value, gradient, curvature = likelihood.evaluate(trial, active)
         better = active & (value >= best - 1e-11 * (np.abs(best) + events))
         coef[better], best[better] = trial[better], value[better]
-        inverse = invert(information, floor)
-        # A term that loses all its information is running away, and its last step shows that.
-        has_rank = ((_variances(inverse) == 0) == aliased).all(axis=1)
-        moved = better & has_rank
-        covariance[moved] = inverse[moved]
-        step[moved] = np.einsum("gij,gj->gi", inverse[moved], gradient[moved])
-        # Steps that do not shrink are crawling away from an outlier, or towards infinity.
-        is_crawling = _reach(step, width) > 0.9 * length
-        stride = np.where(better, np.where(is_crawling, np.maximum(3 * stride, 1), 1.0), stride / 2)
-        active &= ~better | (has_rank & ((step * gradient).sum(axis=1) > 1e-15 * events))
+        information[better] = curvature[better]
+        curvature[diagonal] += damping
+        inverse = invert(curvature[better], floor[better])
+        step[better] = np.einsum("gij,gj->gi", inverse, gradient[better])
+        stride = np.where(better, 1.0, stride / 2)
+        # A long step that gains nothing is leaving an outlier behind, or on its way to infinity.
+        gain = (step * gradient).sum(axis=1)
+        is_short = (np.abs(step) <= np.fmax(0.01 / width, 1e-5 * np.abs(coef))).all(axis=1)
+        is_flat = (flat * step**2).sum(axis=1) > 2 * gain
+        is_still = (is_short & (gain <= 1e-15 * events)) | (is_flat & (gain <= 1e-12 * events))
+        active &= ~(better & is_still)
 
-    # Near a maximum the steps vanish. On the way to infinity they keep their size, and the error
-    # outgrows the coefficient.
-    moving = (np.abs(step) > 1e-3 * np.abs(coef)) & (np.abs(step) * width > 1e-3)
-    lost = (np.abs(coef) * width > 10) & (
-        coef**2 < 1e-8 * _variances(covariance) * one_event[:, None]
-    )
-    infinite = moving | lost
-    # Such a term can also leave another with no rows that tell of it.
-    is_flat = _variances(covariance) * one_event[:, None] * width**2 > 1e8
-    infinite |= is_flat & infinite.any(axis=1, keepdims=True)
-    return Maximum(coef + step * ~infinite, covariance, best, aliased, infinite, active | broken)
+    lost = np.fmin(_LOST * np.maximum(information[diagonal], least), 1e-3 * at_first)
+    covariance, drift = invert(information, floor + lost), np.empty(coef.shape)
+    find_drifts(information, covariance.reshape(information.shape), unit * ~aliased, drift)
+    drift[broken] = 0
+    drift /= (np.abs(drift) * unit).max(axis=1, keepdims=True).clip(1)
+    infinite = np.abs(drift) * unit > 1e-6
+    coef += step * ~infinite.any(axis=1, keepdims=True)
+    return Maximum(coef, covariance, best, aliased, infinite, active | broken, drift * infinite)
 
 
 def _variances(covariance: Floats) -> Matrix:
     return covariance.diagonal(axis1=1, axis2=2)
 
 
-def _reach(coef: Matrix, width: Matrix) -> Floats:
-    """A bound on how far two rows' predictors can differ."""
-    reach: Floats = (np.abs(coef) * width).sum(axis=1)
-    return reach
-
-
-def _first_guess(likelihood: Likelihood, width: Matrix) -> Matrix:
+def _first_guess(likelihood: Likelihood) -> Matrix:
     """Start large groups from the fit to a sample, which saves half of the steps."""
     cohort, timeline = likelihood.cohort, likelihood.cohort.timeline
     is_large = timeline.groups.sizes >= _ROWS_WORTH_A_GUESS
     if not is_large.any():
-        return np.zeros(width.shape)
+        return np.zeros((len(is_large), len(likelihood.x)))
     entries = np.arange(0, len(timeline), _GUESS_FROM_ONE_IN)
     entries = entries[timeline.status[entries] != ENTRY]
     sample = cohort.take(timeline.order[entries].astype(np.int64))
@@ -170,7 +182,8 @@ def _first_guess(likelihood: Likelihood, width: Matrix) -> Matrix:
     fit = maximize(
         Likelihood(sample, x, likelihood.efron, weights[entries] if len(weights) else weights)
     )
-    is_tame = ~(fit.failed | fit.infinite.any(axis=1)) & (
-        _reach(fit.coef, width) < 2 * _LONGEST_LEAP
-    )
-    return np.where((is_large & is_tame)[:, None], fit.coef, 0.0)
+    coef = np.where(fit.infinite, 0.0, fit.coef)
+    reach = timeline.groups.reduce
+    spans = [reach(np.maximum, row, 0) - reach(np.minimum, row, 0) for row in likelihood.x]
+    is_tame = ~fit.failed & ((np.abs(coef) * np.transpose(spans)).sum(axis=1) < 6 * _LONGEST_LEAP)
+    return np.where((is_large & is_tame)[:, None], coef, 0.0)

@@ -1,23 +1,36 @@
 """Fit a model, and add its predictions to the frame."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
 
-from survframe.errors import OptionError
+from survframe.errors import DataError, OptionError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.design import Design
 from survframe.inputs.options import choice, refuse
-from survframe.inputs.terms import Terms, combine
-from survframe.kernels.arrays import Floats, Ints, Matrix
-from survframe.kernels.segments import Partition
-from survframe.kernels.threads import both
-from survframe.statistics.base import Addition, Fields, floats
+from survframe.inputs.terms import Terms
+from survframe.kernels.arrays import Floats, Ints, Mask
+from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.segments import pick
+from survframe.statistics.base import (
+    Addition,
+    Fields,
+    Reason,
+    floats,
+    no_events,
+    not_followed,
+    note,
+)
 from survframe.statistics.models.aalen import AalenFit
+from survframe.statistics.models.batches import batches, only
 from survframe.statistics.models.cox import TIES
-from survframe.statistics.models.cox_fit import CoxFit, risk_from
+from survframe.statistics.models.cox_fit import SAME_TIER, CoxFit
+
+MOST_PREDICTIONS = 1_000_000_000
+_Predicted = Iterator[tuple[Floats, list[Reason]]]
 
 
 @dataclass(frozen=True)
@@ -45,43 +58,81 @@ class Prediction(Addition):
 
     def add(self, everyone: Cohort, cohort: Cohort) -> Sequence[Floats]:
         design = cohort.design
+        horizons = [] if self.times is None else list(design.scale.as_given("times", self.times))
+        if len(horizons) * len(everyone) > MOST_PREDICTIONS:
+            raise DataError(
+                f"{len(horizons):,} horizons for {len(everyone):,} rows are over the limit of "
+                f"{MOST_PREDICTIONS:,} predictions. Give fewer `times`."
+            )
         cohort = cohort.having(*design["covariates"], *design["train"])
         if design.has("train"):
             cohort = cohort.take(np.flatnonzero(cohort["train"]))
-        terms, targets = Terms.of(cohort), everyone.having(*design["covariates"])
-        rows = np.arange(len(targets), dtype=np.int32)
-        x, _ = both(lambda: terms.matrix(targets, rows), lambda: cohort.timeline, len(rows))
-        horizons = [] if self.times is None else list(design.scale.as_given("times", self.times))
-        cuts = [cohort.timeline.cut(horizon.through) for horizon in horizons]
+        targets, causes = everyone.having(*design["covariates"]), dict[str, None]()
+        columns = np.full((len(horizons) or 1, len(everyone)), np.nan)
         predict = self._by_cox if self.model == "cox" else _by_aalen
-        predictions = predict(cohort, terms, x, targets.groups, cuts)
-        for horizon, risk in zip(horizons, predictions, strict=False):
-            risk += targets.groups.broadcast(np.where(cohort.timeline.knows(horizon), 0, np.nan))
-        columns = np.full((len(predictions), len(everyone)), np.nan)
-        columns[:, targets.selection] = predictions
+        for chosen, rows, terms in batches(cohort):
+            own = only(targets, chosen)
+            cuts = [rows.timeline.cut(horizon.through) for horizon in horizons]
+            for index, (values, reasons) in enumerate(predict(terms, own, cuts)):
+                ended = [not_followed(rows, horizons[index])] if horizons else []
+                reasons = [*no_events(rows), *ended, *reasons]
+                failed = np.any([holds for holds, _ in reasons], axis=0)
+                if failed.any():
+                    values += own.groups.broadcast(np.where(failed, np.nan, 0))
+                columns[index, own.selection] = values
+                empty = (own.groups.sum(~np.isnan(values)) == 0) & (everyone.n[chosen] > 0)
+                causes |= _causes(empty, reasons)
+        if causes:
+            where = "some groups" if design.has("by") else "any row"
+            message = f"with_risk has no predictions for {where}: {'; '.join(causes)}."
+            warnings.warn(message, stacklevel=2)
         return list(columns)
 
-    def _by_cox(
-        self, cohort: Cohort, terms: Terms, x: Matrix, groups: Partition, cuts: list[Ints]
-    ) -> list[Floats]:
-        fit = CoxFit.of(cohort, terms.matrix(cohort, cohort.timeline.order), self.ties)
-        origin = (fit.coef * fit.means).sum(axis=1)
-        origin[fit.unusable | (cohort.n_events == 0)] = np.nan
-        predictor = combine(x, fit.coef, groups) - groups.broadcast(origin)
-        risks = [risk_from(predictor + groups.broadcast(fit.log_hazard_at(cut))) for cut in cuts]
-        return risks or [predictor]
+    def _by_cox(self, terms: Terms, targets: Cohort, cuts: list[Ints]) -> _Predicted:
+        fit, groups = CoxFit.of(terms.cohort, terms.matrix(), self.ties), targets.groups
+        predict, reasons = terms.predictor(targets), [fit.reason("the Cox fit")]
+
+        def centred(coef: Floats) -> Floats:
+            return predict(coef) - groups.broadcast((coef * fit.means).sum(axis=1))
+
+        predictor, tier = centred(fit.coef), centred(fit.drift) if fit.drift.any() else None
+        for cut in cuts:
+            yield fit.risk(predictor, tier, groups, cut), reasons
+        if cuts:
+            return
+        timeline = terms.cohort.timeline
+        counted = timeline.weights
+        if tier is not None:  # Only the rows of one tier have finite scores.
+            chosen, main = _commonest_tier(fit)
+            counted = counted * chosen
+            predictor[np.abs(tier - groups.broadcast(main)) >= SAME_TIER] = np.nan
+        origin = (fit.dot(counted) * fit.coef).sum(axis=1) / timeline.groups.sum(counted)
+        yield predictor - groups.broadcast(origin), reasons
 
 
-def _by_aalen(
-    cohort: Cohort, terms: Terms, x: Matrix, groups: Partition, cuts: list[Ints]
-) -> list[Floats]:
-    fit = AalenFit.of_terms(cohort, terms)
-    risks = []
+def _commonest_tier(fit: CoxFit) -> tuple[Mask, Floats]:
+    """Each group's tier with the most events, or the earliest such: its entries and its drift."""
+    timeline = fit.likelihood.cohort.timeline
+    groups, is_event = timeline.groups, timeline.status == EVENT
+    events = np.bincount(fit.tiers, timeline.weights * is_event)[fit.tiers] * is_event
+    chosen = np.flatnonzero(events == groups.broadcast(groups.reduce(np.maximum, events, 0)))
+    first = pick(chosen, groups.among(chosen).starts, groups.sizes > 0, 0)
+    return fit.tiers == groups.broadcast(fit.tiers[first]), fit.predictor(fit.drift)[first]
+
+
+def _by_aalen(terms: Terms, targets: Cohort, cuts: list[Ints]) -> _Predicted:
+    fit, predict = AalenFit.of(terms.cohort, terms.matrix()), terms.predictor(targets)
     for cut in cuts:
-        coef = fit.at(cut)[0]
-        hazard = groups.broadcast(coef[:, 0]) + combine(x, coef[:, 1:], groups)
-        risks.append(-np.expm1(-np.maximum(hazard, 0)))
-    return risks
+        hazard = fit.hazard(predict, targets.groups, cut)
+        stopped = fit.stopped(cut), "Aalen's fit stopped before the horizon, with too few rows left"
+        yield -np.expm1(-np.maximum(hazard, 0)), [fit.reason, stopped]
+
+
+def _causes(empty: Mask, reasons: list[Reason]) -> dict[str, None]:
+    """The first reason of each group that has no predictions."""
+    last = empty, "every row lacks a covariate, or needs a term that the fit cannot estimate"
+    first = note(*((holds & empty, text) for holds, text in (*reasons, last)))
+    return dict.fromkeys(first.texts[i] for i in np.unique(first.indices[empty])) if first else {}
 
 
 def _label(time: object) -> str:

@@ -173,9 +173,34 @@ def test_a_limit_never_reached_is_an_arrow(rows):
 
 
 def test_pooled_estimate_comes_with_its_test(rows):
-    ax = call(rows, "concordance", by="inst").surv.heterogeneity().surv.plot()
+    ax = call(rows, "concordance", by="inst").surv.heterogeneity(method="dl").surv.plot()
     assert ax.get_xlabel() == "Pooled concordance"
     assert words(drawn(ax, "numbers")) == ["0.548 (0.482 to 0.612); I² = 25%, p = 0.168"]
+
+
+@pytest.mark.parametrize(
+    ("method", "title", "null"),
+    [
+        ("gonen_heller", "Pooled concordance", 0.5),
+        ("compare_brier", "Pooled difference in Brier score at time 365, against old", 0),
+        ("auc", "Pooled AUC at time 365", 0.5),
+        ("cox", "Pooled log hazard ratio", 0),
+    ],
+)
+@pytest.mark.parametrize("key", ["metric", "arm"])
+def test_a_pooled_result_says_what_was_pooled(rows, method, title, null, key):
+    frame = rows.with_columns((pl.col("age") % 2).alias(key))
+    ax = call(frame, method, by=[key, "sex"]).surv.heterogeneity(by=key).surv.plot()
+    assert ax.get_xlabel() == title
+    assert words(ax.get_yticklabels()) == [f"{key} = 0", f"{key} = 1"]
+    assert drawn(ax, "reference")[0].get_xdata()[0] == null
+
+
+def test_an_indicator_is_named_with_its_reference(rows):
+    frame = rows.with_columns(arm=pl.col("sex").replace_strict({1: "m", 2: "f"}))
+    ax = frame.surv.cox(*OUTCOME, ["age", "arm"]).surv.plot()
+    assert words(ax.get_yticklabels()) == ["age", "arm_m, against f"]
+    assert frame.surv.cox(*OUTCOME, "arm").surv.plot().get_xlabel() == "Hazard ratio, against f"
 
 
 @pytest.mark.parametrize("unit", [1, 0.001])
@@ -210,7 +235,7 @@ def test_survival_at_horizons_is_points_and_not_steps():
 
 
 def test_numbers_at_risk_are_not_guessed_under_late_entry():
-    ax = lung().surv.kaplan_meier(*OUTCOME, start=pl.col("time") // 2).surv.plot()
+    ax = lung().surv.kaplan_meier(*OUTCOME, start=pl.col("time") // 200 * 90).surv.plot()
     assert drawn(ax)[0].get_drawstyle() == "steps-post"
     assert not drawn(ax, "at_risk")
 

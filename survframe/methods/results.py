@@ -1,13 +1,14 @@
 """The methods of a result."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from survframe.errors import ColumnError, SurvframeError
+from survframe.inputs.columns import is_text
 from survframe.inputs.design import Design
 from survframe.inputs.status import Coding
 from survframe.methods.base import FrameT, IntoColumns, Methods
-from survframe.statistics.heterogeneity import Heterogeneity
+from survframe.statistics.heterogeneity import COUNTS, Heterogeneity
 from survframe.statistics.kinds import Kind
 from survframe.statistics.query import Query
 
@@ -16,34 +17,39 @@ if TYPE_CHECKING:
 
 
 class ResultMethods(Methods[FrameT]):
-    def heterogeneity(self, *, by: IntoColumns = None, conf_level: float = 0.95) -> FrameT:
+    def heterogeneity(
+        self,
+        *,
+        by: IntoColumns = None,
+        method: Literal["smoothed", "reml", "dl"] = "smoothed",
+        conf_level: float = 0.95,
+    ) -> FrameT:
         """Pool the groups of a result with random effects, and test whether they differ.
 
-        There is a row for each score, weight, method and horizon. It has the DerSimonian-Laird
-        `estimate`, Cochran's `q` with its `p_value`, and `i_squared` from 0 to 1. C and AUC are
-        pooled on the logit scale, which is also that of `tau_squared`. Groups without a usable
-        error are counted in `n_left_out`.
+        There is a row for each score, weight, method, horizon and contrast. It has the mean
+        `estimate`, the test's `q` and `p_value`, `i_squared` from 0 to 1, and `prediction_low` and
+        `prediction_high` for the true value in a new group. `tau_squared` is on the logit scale
+        for C and AUC, and on the log scale for `observed_expected`. Groups that cannot be used
+        are counted in `n_left_out`.
 
         Parameters
         ----------
         by
             Keys of the result to keep apart. The other keys are pooled over.
+        method
+            "smoothed" steadies the groups' errors by their counts, and gives null where the groups
+            are too small for a test or an interval. "reml" (with Hartung and Knapp's interval) and
+            "dl" (DerSimonian-Laird) take the errors as known, which needs large groups.
         conf_level
-            The level of the interval.
+            The level of both intervals.
 
         Examples
         --------
-        >>> from survframe.datasets import lung
-        >>> result = lung().surv.concordance("time", "status", "age", by="inst")
-        >>> result.surv.heterogeneity().select("estimate", "p_value", "i_squared", "n_groups")
-        shape: (1, 4)
-        ┌──────────┬──────────┬───────────┬──────────┐
-        │ estimate ┆ p_value  ┆ i_squared ┆ n_groups │
-        │ ---      ┆ ---      ┆ ---       ┆ ---      │
-        │ f64      ┆ f64      ┆ f64       ┆ i64      │
-        ╞══════════╪══════════╪═══════════╪══════════╡
-        │ 0.547708 ┆ 0.167841 ┆ 0.254016  ┆ 16       │
-        └──────────┴──────────┴───────────┴──────────┘
+        >>> from survframe.datasets import rotterdam
+        >>> result = rotterdam().surv.concordance("dtime", "death", "nodes", by="size")
+        >>> pooled = result.surv.heterogeneity().row(0, named=True)
+        >>> [round(pooled[name], 2) for name in ("estimate", "p_value", "i_squared", "n_groups")]
+        [0.63, 0.17, 0.43, 3]
         """
         names = self._names()
         kind = Kind.of(names)
@@ -52,13 +58,17 @@ class ResultMethods(Methods[FrameT]):
                 f"The result of `{kind.method}` has no estimate for each group with its `se`. "
                 "Pool a result such as that of `concordance`, `auc` or `report`."
             )
+        if kind.weight_is_in_doubt:
+            (weight,) = self._bind("label", "weight")
+            kind = kind if is_text(weight.value_type) else kind.with_keys(["weight"])
         if not kind.keys:
-            raise ColumnError("The result has no groups to compare. Compute it with `by`.")
+            hint = " If 'weight' is its key, rename that." if kind.weight_is_in_doubt else ""
+            raise ColumnError(f"The result has no groups to compare. Compute it with `by`.{hint}")
         roles = {"estimate": kind.estimate, "se": "se", "by": by, "label": list(kind.labels)}
+        roles |= {name: name for name in COUNTS if name in names and name not in kind.keys}
         columns, sources = self._bind_all(roles)
-        return self._execute(
-            Query.of(Heterogeneity(conf_level), Design(columns, Coding({}))), sources
-        )
+        statistic = Heterogeneity(kind, method, conf_level)
+        return self._execute(Query.of(statistic, Design(columns, Coding({}))), sources)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the picture that suits a result, and return its matplotlib Axes.

@@ -31,6 +31,9 @@ def draw(table: pa.Table, kind: Kind, ax: Axes | None) -> Axes:
         raise OptionError(f"`ax` is a {type(ax).__name__}. Give one matplotlib Axes, or None.")
     if not table.num_rows:
         raise DataError("The result has no rows, so there is nothing to draw.")
+    if kind.method == "heterogeneity" and "pooled_from" in table.column_names:
+        source, *others = set(table["pooled_from"].to_pylist())
+        kind = kind if others else kind.pooled_from(source)
     result = Result(table, kind)
     if kind.method in ("brier", "compare_brier"):
         result = result.with_models()

@@ -5,42 +5,24 @@ import numpy as np
 from survframe.kernels.arrays import Floats
 from survframe.plots import text
 from survframe.plots.result import Result, first_rows
-
-_METHODS = {
-    "concordance": ("Concordance", 0.5),
-    "auc": ("AUC", 0.5),
-    "integrated_auc": ("Integrated AUC", 0.5),
-    "brier": ("Brier score", np.nan),
-    "compare_concordance": ("Difference in concordance", 0.0),
-    "compare_auc": ("Difference in AUC", 0.0),
-    "compare_brier": ("Difference in Brier score", 0.0),
-    "cox": ("Hazard ratio", 1.0),
-    "median_survival": ("Median survival", np.nan),
-    "report": ("Estimate", np.nan),
-}
-# A pooled result keeps only the labels of its source.
-_POOLED = {
-    "reference": ("Pooled difference", 0.0),
-    "term": ("Pooled log hazard ratio", 0.0),
-    "weight": ("Pooled concordance", 0.5),
-    "method": ("Pooled AUC", 0.5),
-}
-_METRICS = {
-    "harrell": 0.5,
-    "uno": 0.5,
-    "auc": 0.5,
-    "ipa": 0.0,
-    "observed_expected": 1.0,
-    "slope": 1.0,
-    "ici": 0.0,
-}
+from survframe.statistics.metrics import METRICS
 
 
 def _meaning(result: Result) -> tuple[str, float]:
-    if result.kind.method != "heterogeneity":
-        return _METHODS[result.kind.method]
-    found = (meaning for label, meaning in _POOLED.items() if label in result.kind.labels)
-    return next(found, ("Pooled estimate", np.nan))
+    name = "hazard_ratio" if result.kind.method == "cox" else result.kind.metric
+    words = METRICS[name].title if name in METRICS else "Estimate"
+    if result.kind.method == "heterogeneity":
+        words = f"Pooled {words if words.startswith(('AUC', 'Brier')) else _lowered(words)}"
+    return words, _null(name)
+
+
+def _lowered(words: str) -> str:
+    return words[0].lower() + words[1:]
+
+
+def _null(name: str | None) -> float:
+    null = METRICS[name].null if name in METRICS else None
+    return np.nan if null is None else null
 
 
 def is_incident(result: Result) -> bool:
@@ -68,4 +50,4 @@ def references(result: Result) -> Floats:
         return np.full(result.table.num_rows, _meaning(result)[1])
     codes = result.codes("metric")
     metrics = result.values("metric", first_rows(codes))
-    return np.array([_METRICS.get(metric, np.nan) for metric in metrics])[codes]
+    return np.array([_null(metric) for metric in metrics])[codes]

@@ -30,7 +30,7 @@ def forest(result: Result, ax: Axes | None) -> Axes:
     found = Estimates(*(np.where(c > 0, c, np.nan) if is_ratio else c for c in columns))
     down, across = _arrange(result)
     is_named = count <= _MOST_NAMED
-    most = _MOST_NAMED if "metric" in down else _MOST_RANKED
+    most = _MOST_NAMED if "metric" in set(down) - set(result.keys) else _MOST_RANKED
     if count > most:
         raise DataError(
             f"The result has {count:,} estimates, and this picture holds {most:,}. Filter it, "
@@ -74,6 +74,7 @@ def _arrange(result: Result) -> tuple[list[str], list[str]]:
     labels = result.kind.labels
     outer: list[str] = [name for name in ("metric", "term") if name in labels]
     outer += ["time"] if "metric" in labels and "time" in labels else []
+    outer += ["reference"] if "term" in labels and "reference" in labels else []
     every = outer + result.keys + [name for name in labels if name not in outer]
     varying = result.varying(every)
     choices: list[str] = [name for name in ("score", "method", "weight") if name in labels]
@@ -88,8 +89,11 @@ def _rows(result: Result, down: list[str], series: Ints) -> Ints:
     name = result.codes(*down)
     repeat = occurrences(name * (series.max() + 1) + series)
     row = encode(pa.array(name * len(name) + repeat))
-    outer = result.codes(*(column for column in down if column in ("metric", "term")))
-    if "metric" in down and "time" in down:
+    blocks = ("metric", "term", "reference") if "term" in down else ("metric",)
+    outer = result.codes(
+        *(column for column in down if column in blocks and column not in result.keys)
+    )
+    if {"metric", "time"} <= set(down) - set(result.keys):
         outer = result.codes("metric", "time")
     order = np.argsort(outer[first_rows(row)], kind="stable")
     return np.argsort(order)[row]

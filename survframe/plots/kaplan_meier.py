@@ -28,7 +28,8 @@ class Curve(NamedTuple):
     def is_whole(self) -> bool:
         """Whether every step is here, as it is not with `times`."""
         steps = np.cumprod(1 - self.n_events / np.maximum(self.n_risk, 1))
-        return bool(np.allclose(steps, self.survival, rtol=1e-6, atol=1e-12))
+        known = ~np.isnan(self.survival)
+        return bool(np.allclose(steps[known], self.survival[known], rtol=1e-6, atol=1e-12))
 
     def left(self) -> Floats:
         return self.n_risk - self.n_events - self.n_censored

@@ -5,17 +5,9 @@ from datetime import datetime, time, timedelta
 
 from matplotlib import rcParams
 
+from survframe.statistics.metrics import METRICS
+
 _LONGEST = 60
-_METRICS = {
-    "harrell": "Harrell's C",
-    "uno": "Uno's C",
-    "auc": "AUC",
-    "brier": "Brier score",
-    "ipa": "IPA",
-    "observed_expected": "Observed / expected",
-    "slope": "Calibration slope",
-    "ici": "ICI",
-}
 
 
 def literal(words: str) -> str:
@@ -58,5 +50,5 @@ def label(name: str, value: object) -> str:
     if name == "time":
         return horizon(value)
     if name == "metric":
-        return _METRICS.get(str(value), shown(value))
+        return METRICS[str(value)].title if value in METRICS else shown(value)
     return {"weight": "weight ", "reference": "against "}.get(name, "") + shown(value)

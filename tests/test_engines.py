@@ -4,13 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import dask.dataframe as dd
 import distributed
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from dask import config
 from pyspark.sql import SparkSession, functions
 
 import survframe
@@ -23,6 +25,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::ResourceWarning"),
 ]
 FRAME = cohort()
+COLUMNS = ("time", "status", "score")
 
 
 class Dask:
@@ -219,3 +222,223 @@ def test_dask_categorical_keys(dask, known):
 def test_dask_gets_the_accessor_in_either_order_of_import(imports):
     code = f"import {imports}; assert hasattr(dask.dataframe.DataFrame, 'surv')"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("by", [None, "site"])
+def test_numbers_as_text(engine, by):
+    padding = pl.Series(["", " ", "0"]).gather(np.arange(len(FRAME)) % 3)
+    frame = FRAME.with_columns(
+        time=padding + pl.col("time").cast(str), score=pl.col("score").cast(str).fill_null(" ")
+    )
+    result = survframe.surv(engine.spread(frame)).auc(*COLUMNS, times=30, by=by)
+    assert_same(engine.collect(result), FRAME.surv.auc(*COLUMNS, times=30, by=by))
+
+
+def test_labels_are_checked_across_workers(engine):
+    frame = FRAME.with_columns(ward=pl.col("arm").replace("b", "A"))
+    result = survframe.surv(engine.spread(frame)).concordance(*COLUMNS, strata="ward", by="arm")
+    with pytest.raises(Exception, match="letter case"):
+        engine.collect(result)
+
+
+def test_a_text_covariate_is_judged_by_all_its_rows(engine):
+    def cox(frame):
+        return survframe.surv(frame).cox("time", "status", "code", by="part")
+
+    # Each part alone is too small for its numbers to pass for levels.
+    row = pl.int_range(pl.len())
+    levels = FRAME.head(48).with_columns(code=(row % 6).cast(str), part=row // 6)
+    counts = ["part", "term", "n"]
+    assert_same(engine.collect(cox(engine.spread(levels)))[counts], cox(levels)[counts])
+    quantity = FRAME.with_columns(code=(row % 40).cast(str), part=row % 40)
+    with pytest.raises(Exception, match="40 distinct numbers"):
+        engine.collect(cox(engine.spread(quantity)))
+
+
+def test_a_timestamp_is_a_key_and_no_time(engine):
+    frame = FRAME.with_columns(day=datetime(2020, 1, 1, tzinfo=UTC) + pl.duration(days="count"))
+    accessor = survframe.surv(engine.spread(frame))
+    result = engine.collect(accessor.concordance(*COLUMNS, by="day"))
+    assert_same(
+        result.with_columns(pl.col("day").dt.convert_time_zone("UTC")),
+        frame.surv.concordance(*COLUMNS, by="day"),
+    )
+    with pytest.raises(survframe.ColumnError, match="not a date"):
+        accessor.concordance("day", "status", "score")
+
+
+def test_added_columns_keep_the_order_of_rows_and_replace_in_place(engine):
+    spread = engine.spread(FRAME)
+    spread = spread.orderBy(FRAME.columns) if isinstance(engine, Spark) else spread
+    result = survframe.surv(spread).with_influence(*COLUMNS, name="risk")
+    expected = engine.collect(spread).surv.with_influence(*COLUMNS, name="risk")
+    assert_same(engine.collect(result), expected)
+
+
+@pytest.fixture(params=["p2p", "tasks", "disk"])
+def compute(request, dask):
+    """Compute with each way of shuffling."""
+    with config.set({"dataframe.shuffle.method": request.param}):
+        scheduler = {"scheduler": "sync"} if request.param == "disk" else {}
+        yield lambda frame: frame.compute(**scheduler)
+
+
+def assert_as_pandas(result, expected):
+    pd.testing.assert_frame_equal(result.reset_index(drop=True), expected, check_categorical=False)
+    for name in expected.select_dtypes("category"):
+        assert list(result[name].cat.categories) == list(expected[name].cat.categories)
+
+
+def in_one_partition(whole, **changes):
+    """Change some rows of the second partition alone, and leave Dask's meta as it was."""
+
+    def change(rows):
+        late = (rows.index >= 150) & (rows.index < 200)
+        changed = {name: rows[name].mask(late, f(rows[name])) for name, f in changes.items()}
+        return rows.assign(**changed) if late.any() else rows
+
+    spread = dd.from_pandas(whole, npartitions=4)
+    return spread.map_partitions(change, meta=spread._meta), change(whole)
+
+
+SINGLE_MACHINE = pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
+
+
+@SINGLE_MACHINE
+@pytest.mark.parametrize("by", [None, "count"])
+def test_dask_reads_what_partitions_hold_when_its_meta_is_stale(compute, by):
+    spread, whole = in_one_partition(FRAME.to_pandas(), time=lambda x: x / 7, count=lambda x: x / 2)
+    assert (spread["time"].dtype, whole["time"].dtype) == (np.int64, np.float64)
+    result, expected = (call(frame.surv, "kaplan_meier", by=by) for frame in (spread, whole))
+    assert_as_pandas(compute(result), expected)
+
+
+@SINGLE_MACHINE
+@pytest.mark.parametrize("inferred", [False, True])
+def test_dask_categories_that_it_does_not_know(compute, inferred):
+    def categorise(rows):
+        return rows.astype(dict.fromkeys(["time", "status", "grade", "count", "site"], "category"))
+
+    whole = FRAME.with_columns(pl.col("count") * 4, grade=pl.col("subject") % 3 + 9).to_pandas()
+    whole = whole.sort_values("count", ascending=False, ignore_index=True)
+    spread = dd.from_pandas(whole, npartitions=4)
+    spread = spread.map_partitions(categorise) if inferred else categorise(spread)
+    for by in (None, "count", "site"):
+        result, expected = (
+            frame.surv.cox("time", "status", "grade", event=1, by=by)
+            for frame in (spread, categorise(whole))
+        )
+        assert "grade_10" in set(expected["term"])
+        assert_as_pandas(compute(result), expected)
+
+
+@SINGLE_MACHINE
+@pytest.mark.parametrize("by", [None, "band", "half", "month", "flag"])
+def test_dask_takes_the_dtypes_of_pandas(compute, by):
+    whole = FRAME.to_pandas().astype({"score": "float16", "status": "float16"})
+    band = pd.cut(whole["other"], [-10, -2, -1, 0, 2])
+    whole = whole.assign(
+        band=band,
+        half=whole["sampling"].astype("float16"),
+        month=pd.period_range("2020-01", periods=4, freq="M").take(whole["count"]),
+        flag=(whole["score"] > 0).astype("boolean").mask(whole["score"].isna()),
+    )
+    result, expected = (
+        frame.surv.concordance(*COLUMNS, event=1, by=by)
+        for frame in (dd.from_pandas(whole, npartitions=4), whole)
+    )
+    assert_as_pandas(compute(result), expected)
+
+
+@pytest.mark.usefixtures("dask")
+def test_dask_ranks_by_categories_only_if_they_are_ordered():
+    whole = FRAME.to_pandas()
+
+    def concordance(ordered):
+        graded = whole.astype({"arm": pd.CategoricalDtype(["c", "a", "b"], ordered)})
+        spread = dd.from_pandas(graded, npartitions=4)
+        spread["arm"] = spread["arm"].cat.as_unknown()
+        return spread.surv.concordance("time", "status", "arm").compute()
+
+    codes = whole.assign(arm=whole["arm"].map({"c": 0, "a": 1, "b": 2}))
+    assert_as_pandas(concordance(True), codes.surv.concordance("time", "status", "arm"))
+    with pytest.raises(survframe.ColumnError, match="order"):
+        concordance(False)
+
+
+@SINGLE_MACHINE
+def test_dask_computes_a_key_and_a_status_once():
+    spread, calls = dd.from_pandas(FRAME.to_pandas(), npartitions=4), []
+
+    def counted(series):
+        calls.append(series.name)
+        return series
+
+    site, status = (
+        spread[name].map_partitions(counted, meta=spread[name]._meta) for name in ("site", "status")
+    )
+    with config.set({"dataframe.shuffle.method": "tasks"}):
+        spread.surv.concordance("time", status, "score", event=1, by=site).compute(scheduler="sync")
+    assert sorted(calls) == ["site"] * 4 + ["status"] * 4
+
+
+def test_spark_evaluates_a_random_key_once(spark):
+    spread = spark.session.createDataFrame(FRAME.to_arrow())
+    fold = functions.when(functions.rand(1) < 0.5, "train").alias("fold")
+    result = survframe.surv(spread).concordance(*COLUMNS, by=fold)
+    expected = spark.collect(spread.select("*", fold)).surv.concordance(*COLUMNS, by="fold")
+    assert_same(spark.collect(result), expected)
+
+
+@pytest.mark.parametrize("adaptive", ["false", "true"])
+@pytest.mark.parametrize("method", ["concordance", "with_influence"])
+def test_spark_evaluates_a_status_once(spark, method, adaptive):
+    calls = spark.session.sparkContext.accumulator(0)
+    counted = functions.udf(lambda x: calls.add(1) or x, "long", useArrow=False)
+    status = counted.asNondeterministic()("status")
+    accessor = survframe.surv(spark.session.createDataFrame(FRAME.to_arrow()))
+    spark.session.conf.set("spark.sql.adaptive.enabled", adaptive)
+    try:
+        getattr(accessor, method)("time", status, "score", event=1, by="site").collect()
+    finally:
+        spark.session.conf.set("spark.sql.adaptive.enabled", "false")
+    assert calls.value == len(FRAME)
+
+
+def test_spark_keeps_the_stage_before_a_single_task_parallel(spark):
+    rows = spark.session.range(0, 40, 1, 4).selectExpr("id + 1 time", "id % 2 status", "id score")
+    result = survframe.surv(rows).with_influence(*COLUMNS)
+    assert spark.collect(result)["time"].to_list() == list(range(1, 41))
+    assert "Coalesce" not in result._jdf.queryExecution().executedPlan().toString()
+
+
+def test_spark_names_that_differ_in_case_alone(spark):
+    frame = FRAME.rename({"site": "Method", "risk": "Influence"})
+    accessor = survframe.surv(spark.spread(frame))
+    with pytest.raises(survframe.ColumnError, match="'Method' and 'method'"):
+        accessor.auc(*COLUMNS, times=30, by="Method")
+    with pytest.raises(survframe.ColumnError, match="'Influence' and 'influence'"):
+        accessor.with_influence(*COLUMNS)
+    replaced = accessor.with_influence(*COLUMNS, name="influence")
+    assert replaced.columns == frame.rename({"Influence": "influence"}).columns
+    spark.session.conf.set("spark.sql.caseSensitive", "true")
+    try:
+        result = spark.collect(accessor.auc(*COLUMNS, times=30, by="Method"))
+    finally:
+        spark.session.conf.unset("spark.sql.caseSensitive")
+    assert_same(result, frame.surv.auc(*COLUMNS, times=30, by="Method"))
+
+
+def test_spark_keeps_odd_names_repeated_names_and_metadata(spark):
+    spread = spark.spread(FRAME.rename({"site": "a.`b"})).withMetadata("risk", {"unit": "share"})
+    spread = spread.select("*", "arm")
+    result = survframe.surv(spread).with_influence(*COLUMNS, by="a.`b", name="x.y")
+    assert result.columns == [*spread.columns, "x.y"]
+    assert result.schema["risk"].metadata == {"unit": "share"}
+    assert len(result.collect()) == len(FRAME)
+
+
+@pytest.mark.parametrize("column", ["make_ym_interval(0, int(time))", "array(time)"])
+def test_spark_refuses_types_that_it_cannot_hand_over(spark, column):
+    with pytest.raises(survframe.ColumnError, match="Cast it"):
+        survframe.surv(spark.spread(FRAME)).kaplan_meier(functions.expr(column), "status")

@@ -137,3 +137,32 @@ def test_an_expression_takes_durations():
     days = pl.duration(days="time")
     result = FRAME.select(pl.col("score").surv.auc(days, "status", times=timedelta(days=30)))
     assert result.item() == FRAME.surv.auc(*COLUMNS, times=30)["auc"].item()
+
+
+@pytest.mark.parametrize("by", ["arm", pl.col("arm") == "a"])
+def test_an_expression_is_null_for_a_group_that_stands_for_nobody(by):
+    frame = FRAME.with_columns(count=pl.col("count") * (pl.col("arm") != "a"))
+    result = frame.group_by(key=by).agg(expression("auc")).sort("key")["score"]
+    assert result.null_count() == 1
+    assert result.drop_nulls().to_list() == pytest.approx(by_frame("auc", by, frame).to_list())
+
+
+def test_different_calls_on_one_input_stay_different():
+    lazy = FRAME.lazy()
+    for plans in (
+        [lazy.surv.auc(*COLUMNS, times=time) for time in (30, 60)],
+        [lazy.surv.with_influence(*COLUMNS, weight=weight) for weight in ("n", "uno")],
+    ):
+        first, second = (plan.collect() for plan in plans)
+        assert not first.equals(second)
+        assert_same(pl.concat(plans).collect(), pl.concat([first, second]))
+        assert_same(pl.concat(pl.collect_all(plans)), pl.concat([first, second]))
+
+
+@pytest.mark.parametrize("name", ["^a.*$", "*", "risk"])
+def test_a_name_is_never_a_pattern(engine, name):
+    result = FRAME.lazy().surv.with_influence(*COLUMNS, name=name).collect(engine=engine)
+    expected = FRAME.to_dict() | {name: FRAME.surv.with_influence(*COLUMNS)["influence"]}
+    for frame in (result, FRAME.surv.with_influence(*COLUMNS, name=name)):
+        assert frame.columns == list(expected)
+        assert frame.get_column(name).equals(expected[name])

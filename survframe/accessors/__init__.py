@@ -67,10 +67,10 @@ def surv(frame: Any) -> Any:
 
 
 def register() -> None:
-    pl.api.register_dataframe_namespace("surv")(PolarsSurv)
-    pl.api.register_lazyframe_namespace("surv")(PolarsSurv)
-    pl.api.register_expr_namespace("surv")(ExprSurv)
-    pd.api.extensions.register_dataframe_accessor("surv")(PandasSurv)
+    # The libraries' own registration caches the accessor on its frame, a cycle that outlives `del`.
+    frames: tuple[Any, ...] = (pl.DataFrame, pl.LazyFrame, pl.Expr, pd.DataFrame)
+    for frame, accessor in zip(frames, (PolarsSurv, PolarsSurv, ExprSurv, PandasSurv), strict=True):
+        frame.surv = property(accessor)
     when_imported("dask.dataframe", _register_with_dask)
 
 

@@ -2,7 +2,17 @@
 
 from collections.abc import Hashable, Iterable
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from survframe.inputs.columns import Column, Table, decoded, is_text
+from survframe.inputs.labels import read_labels
+from survframe.kernels.arrays import Array
+from survframe.statistics.query import Query
+
 _PREFIX = "_survframe_"
+_ENOUGH_ROWS = 100
 
 
 def carried(slot: str) -> str:
@@ -13,3 +23,31 @@ def slots_among(names: Iterable[Hashable]) -> dict[str, str]:
     """The slot of each name that carries one."""
     texts = (name for name in names if isinstance(name, str))
     return {name: name.removeprefix(_PREFIX) for name in texts if name.startswith(_PREFIX)}
+
+
+def checked_together(query: Query) -> list[Column]:
+    """The columns whose rules look at all distinct values, of which a worker sees only some."""
+    design = query.design
+    labels = design["strata"] + design["between"] + design["covariates"]
+    texts = [column for column in labels if is_text(column.type) or pa.types.is_null(column.type)]
+    return [*(design["status"] if design.coding.named else ()), *texts] if query.spreads else []
+
+
+def witnesses(values: pa.ChunkedArray) -> Array:
+    """Rows that show those rules every distinct value, and whether the frame is small."""
+    values = decoded(values)
+    firsts = pc.index_in(values.unique(), values).to_numpy()
+    return np.union1d(firsts, np.arange(min(len(values), _ENOUGH_ROWS)))
+
+
+def as_part(query: Query, table: Table) -> Table:
+    """Declare text covariates to be levels, as one worker's rows might pass for a quantity."""
+    slots = [key.slot for key in checked_together(query) if key.argument == "covariates"]
+    return {**table, **{s: table[s].dictionary_encode() for s in slots if is_text(table[s].type)}}
+
+
+def check_together(query: Query, column: Column, values: pa.ChunkedArray) -> None:
+    if column.argument == "status":
+        query.design.coding.read(column, values)
+    else:
+        read_labels(column, values)

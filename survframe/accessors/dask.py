@@ -1,24 +1,41 @@
-"""The accessor of Dask's DataFrame: the pandas accessor, on partitions that hold whole groups."""
+"""The accessor of Dask's DataFrame: the pandas accessor, on partitions that hold whole groups.
+
+Dask's meta is a guess, and partitions can differ in dtype. So the meta serves only to check a call
+and describe its result. The workers use the dtypes that the partitions turn out to have.
+"""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.dataframe.utils import has_known_categories
 
 from survframe.accessors import pandas as local
-from survframe.accessors.carried import carried, slots_among
+from survframe.accessors.carried import (
+    as_part,
+    carried,
+    check_together,
+    checked_together,
+    slots_among,
+    witnesses,
+)
 from survframe.errors import ColumnError
-from survframe.inputs.columns import Column, is_text
+from survframe.inputs.columns import Column, is_numeric
+from survframe.inputs.labels import partition, read_labels
+from survframe.inputs.numbers import to_numpy
 from survframe.inputs.reader import COPIES
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
 from survframe.statistics.query import Query
 
 _PARTITIONS_MERGED_AT_ONCE = 8
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_HASH = carried("hash")
 
 
 class DaskSurv(Surv[Any]):
@@ -37,60 +54,109 @@ class DaskSurv(Surv[Any]):
         else:
             name = local.evaluate(frame._meta, argument, column)[0]
             series = frame[column] if column in frame.columns else frame.index.to_series()
-        example = _plain(series)._meta_nonempty
-        return [Found(name, local.export(example, f"`{argument}`").data.type, series)]
+        if series.dtype == object:
+            return [Found(name, pa.null(), series)]
+        if isinstance(series.dtype, pd.CategoricalDtype) and not has_known_categories(series):
+            return [Found(name, pa.dictionary(pa.int8(), pa.null()), series)]
+        return [Found(name, local.export(series._meta, argument, name).data.type, series)]
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> Any:
-        design = query.design
-        slots = {carried(slot): _plain(series) for slot, series in sources.items()}
-        for key in design["by"]:
-            slots[carried(key.slot)] = _one_null(slots[carried(key.slot)], key)
-        rows = self._frame.assign(**slots)
-        rows = rows if query.adds_columns else rows[list(slots)]
+        slots = {carried(slot): series for slot, series in sources.items()}
+        # Every step below takes these partitions whole, so Dask computes them once.
+        given = self._frame.assign(**slots)
+        given = given if query.adds_columns else given[list(slots)]
+        meta = _build(query, given._meta, _export(query, given._meta), query.empty_result())
+        dtypes = _gather(given, _dtypes, pd.DataFrame(columns=list(slots), dtype=object))
 
+        rows = given.map_partitions(_unpack, meta=_unpack(given._meta))
+        distinct = [
+            _gather(rows, _witnesses, rows._meta[carried(column.slot)], column)
+            for column in checked_together(query)
+        ]
         if query.spreads:
-            rows = rows.shuffle([carried(key.slot) for key in design["by"]])
+            hashed = rows._meta.assign(**{_HASH: np.uint64(0)})
+            rows = rows.map_partitions(_with_hash, query, meta=hashed).shuffle(_HASH)
         elif query.takes_counts:
             rows = _count_identical(rows)
         else:
             rows = rows.repartition(npartitions=1)
-        meta = _run(rows._meta, query, has_rows=False)
-        result = rows.map_partitions(_run, query, meta=meta, clear_divisions=True)
-
-        statuses = None
-        if query.spreads and design.coding.named:
-            statuses = slots[carried("status")].drop_duplicates().repartition(npartitions=1)
+        result = rows.map_partitions(_run, dtypes, query, meta=meta, clear_divisions=True)
         if not query.adds_columns:
             result = result.repartition(npartitions=1)
-        result = result.map_partitions(_finish, statuses, query, meta=meta)
-        loose = [
-            name
-            for name, kind in query.schema.items()
-            if isinstance(kind, Column) and _has_loose_categories(sources[kind.slot])
-        ]
-        return result.astype(dict.fromkeys(loose, "category")) if loose else result
+        return result.map_partitions(_finish, dtypes, query, *distinct, meta=meta)
 
     def _to_arrow(self) -> pa.Table:
         return local.PandasSurv(self._frame.compute())._to_arrow()
 
 
-def _has_loose_categories(series: Any) -> bool:
-    return isinstance(series.dtype, pd.CategoricalDtype) and not has_known_categories(series)
+def _gather(rows: Any, summarise: Any, meta: Any, *arguments: Any) -> Any:
+    """Summarise each partition, in one partition that Dask hands to every task that needs it."""
+    summaries = rows.map_partitions(summarise, *arguments, meta=meta, clear_divisions=True)
+    return summaries.repartition(npartitions=1)
 
 
-def _plain(series: Any) -> Any:
-    """Unpack categories that each partition orders in its own way."""
-    if not _has_loose_categories(series):
-        return series
-    kind = series.dtype.categories.dtype
-    return series.astype("Float64" if pd.api.types.is_numeric_dtype(kind) else "string[pyarrow]")
+def _dtypes(rows: pd.DataFrame) -> pd.DataFrame:
+    """The dtypes of the call's columns, in a row whose index is the partition's length."""
+    dtypes = {name: [rows[name].dtype] for name in slots_among(rows.columns)}
+    return pd.DataFrame(dtypes, index=[len(rows)], dtype=object)
 
 
-def _one_null(series: Any, key: Column) -> Any:
-    """Spell every missing key alike, so that its rows go to one partition."""
-    if is_text(key.value_type):
-        return series.mask(series.str.strip().eq("").fillna(False))
-    return series + 0.0 if pa.types.is_floating(key.type) else series
+def _witnesses(rows: pd.DataFrame, column: Column) -> "pd.Series[Any]":
+    series = rows[carried(column.slot)]
+    return series.iloc[witnesses(_as_found(column, _hashable(series))[1])]
+
+
+def _hashable(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    return series.astype(np.float32) if series.dtype == np.float16 else series
+
+
+def _unpack(rows: pd.DataFrame) -> pd.DataFrame:
+    """Let categories travel as plain values, as those of two partitions may not join."""
+    plain: dict[str, Any] = {}
+    for name in slots_among(rows.columns):
+        if isinstance(rows[name].dtype, pd.CategoricalDtype):
+            levels: Any = rows[name].cat.categories
+            codes = rows[name].cat.codes.to_numpy()
+            plain[name] = pd.array(levels).take(codes, allow_fill=True) if len(levels) else None
+    return rows.assign(**plain)
+
+
+def _common(dtypes: "pd.Series[Any]") -> Any:
+    """The dtype that a column would have in one pandas frame."""
+    dtypes = dtypes[dtypes.index > 0] if dtypes.index.max() else dtypes
+    if not all(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
+        return pd.concat([pd.Series(dtype=dtype) for dtype in set(dtypes)]).dtype
+    each = [dtype.categories for dtype in dtypes if len(dtype.categories)]
+    levels = max(each, key=len, default=pd.Index([]))
+    ordered = all(dtype.ordered for dtype in dtypes)
+    if not all(levels[levels.isin(some)].equals(some) for some in each):
+        levels = pd.Categorical(levels.append(each)).categories
+        ordered = ordered and all(some.is_monotonic_increasing for some in each)
+    return pd.CategoricalDtype(levels, ordered)
+
+
+def _with_hash(rows: pd.DataFrame, query: Query) -> pd.DataFrame:
+    hashes = {key.slot: _hash(key, rows[carried(key.slot)]) for key in query.design["by"]}
+    joined = pd.util.hash_pandas_object(pd.DataFrame(hashes), index=False)
+    return rows.assign(**{_HASH: joined.to_numpy()})
+
+
+def _hash(key: Column, series: "pd.Series[Any]") -> Any:
+    """Hash equal keys alike whatever their dtype, and missing ones whatever their spelling."""
+    key, data = _as_found(key, series)
+    kind = key.value_type
+    if is_numeric(kind) or pa.types.is_boolean(kind):
+        series = pd.Series(to_numpy(data).array.astype(np.float64) + 0.0)
+    elif pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+        series = pd.Series(to_numpy(data).array // _TICKS_A_SECOND[kind.unit])
+    hashes = pd.util.hash_pandas_object(series, index=False).to_numpy()
+    missing = read_labels(key, data).missing
+    return hashes if missing is None else hashes * ~missing
+
+
+def _as_found(column: Column, series: "pd.Series[Any]") -> tuple[Column, pa.ChunkedArray]:
+    data = local.export(series, column.argument, column.name).data
+    return replace(column, type=data.type), data
 
 
 def _count_identical(rows: Any) -> Any:
@@ -103,22 +169,40 @@ def _count_identical(rows: Any) -> Any:
 
 
 def _add_copies(rows: pd.DataFrame) -> pd.DataFrame:
-    values = list(rows.columns[:-1])
-    counted = rows.groupby(values, dropna=False, observed=True, sort=False, as_index=False).sum()
-    return counted.astype(rows.dtypes.to_dict())
+    *values, copies = rows.columns
+    groups = rows[copies].groupby([_hashable(rows[v]) for v in values], dropna=False, sort=False)
+    return groups.sum().reset_index().astype(rows.dtypes.to_dict())
 
 
-def _run(rows: pd.DataFrame, query: Query, *, has_rows: bool = True) -> pd.DataFrame:
-    slots = slots_among(rows.columns)
-    sources = {slot: local.export(rows[name], name) for name, slot in slots.items()}
-    result = query.run(local.table_of(sources)) if has_rows else query.empty_result()
-    return local.build(query, result, sources, rows.drop(columns=list(slots)))
+def _export(query: Query, rows: pd.DataFrame) -> dict[str, local.Source]:
+    columns = [column for columns in query.design.columns.values() for column in columns]
+    return {c.slot: local.export(rows[carried(c.slot)], c.argument, c.name) for c in columns}
 
 
-def _finish(result: pd.DataFrame, statuses: Any, query: Query) -> pd.DataFrame:
-    if statuses is not None:
-        query.check_statuses(local.export(statuses, "`status`").data)
+def _build(query: Query, rows: pd.DataFrame, sources: Any, result: Any) -> pd.DataFrame:
+    return local.build(query, result, sources, rows.drop(columns=list(slots_among(rows.columns))))
+
+
+def _run(rows: pd.DataFrame, dtypes: pd.DataFrame, query: Query) -> pd.DataFrame:
+    rows = rows.astype({name: _common(dtypes[name]) for name in dtypes})
+    sources = _export(query, rows)
+    table = dict(local.table_of(sources))
+    if carried(COPIES) in rows:
+        table[COPIES] = pa.chunked_array([rows[carried(COPIES)].to_numpy()])
+    columns = {
+        role: tuple(replace(column, type=table[column.slot].type) for column in columns)
+        for role, columns in query.design.columns.items()
+    }
+    query = Query.of(query.statistic, replace(query.design, columns=columns))
+    return _build(query, rows, sources, query.run(as_part(query, table)))
+
+
+def _finish(result: pd.DataFrame, dtypes: pd.DataFrame, query: Query, *distinct: Any) -> Any:
+    for column, values in zip(checked_together(query), distinct, strict=True):
+        values = values.astype(_common(dtypes[carried(column.slot)]))
+        check_together(query, *_as_found(column, values))
     if query.adds_columns or not query.spreads:
         return result
-    keys: list[Any] = [key.name for key in query.design["by"]]
-    return result.sort_values(keys, kind="stable", ignore_index=True)
+    keys = (read_labels(*_as_found(key, result[key.name])) for key in query.design["by"][::-1])
+    order = np.lexsort([partition(key).codes for key in keys])
+    return result.take(order).reset_index(drop=True)

@@ -183,7 +183,8 @@ class _AllGroups:
         frame = rows.struct.unnest().with_columns(by=pl.Series(filled.repeat(sizes[filled])))
         result = self._run(frame)
         estimates = pl.repeat(None, len(groups), dtype=pl.Float64, eager=True)
-        return estimates.scatter(filled, result.to_series(1))
+        # A group whose frequencies are all 0 has no row.
+        return estimates.scatter(result["by"], result.to_series(1))
 
     def _run(self, frame: Any) -> Any:
         roles: dict[str, Any] = {"time": None, "status": None, **self.slots}

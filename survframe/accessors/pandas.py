@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from survframe.accessors.arrow import take
+from survframe.accessors.arrow import repeated, take
 from survframe.errors import ColumnError
 from survframe.inputs.columns import Column, Table, absent
+from survframe.inputs.design import SCORES
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn, IntoColumns
 from survframe.statistics.assembly import Result
@@ -37,7 +38,7 @@ class PandasSurv(Surv[pd.DataFrame]):
 
     def _find(self, argument: str, column: IntoColumn) -> Sequence[Found]:
         name, series = evaluate(self._frame, argument, column)
-        source = export(series, f"`{argument}` (column {name!r:.60})")
+        source = export(series, argument, name)
         return [Found(name, source.data.type, source)]
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> pd.DataFrame:
@@ -70,10 +71,7 @@ def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable,
         if column in frame.columns:
             found = frame[column]
             if isinstance(found, pd.DataFrame):
-                raise ColumnError(
-                    f"`{argument}` is {column!r:.60}, and several columns have that name. "
-                    "Rename or drop the others."
-                )
+                raise repeated(argument, column)
             return column, found
         if column in frame.index.names:
             return column, frame.index.get_level_values(frame.index.names.index(column)).to_series(
@@ -82,32 +80,34 @@ def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable,
     raise absent(argument, column, frame.columns)
 
 
-def export(series: "pd.Series[Any]", description: str) -> Source:
+def export(series: "pd.Series[Any]", argument: str, name: Hashable) -> Source:
     dtype = series.dtype
     try:
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             data = pa.array(series.to_numpy())  # NaN can stay: the core takes it for missing.
         elif isinstance(dtype, pd.SparseDtype):
             data = pa.array(series.to_numpy(), from_pandas=True)
-        elif isinstance(dtype, pd.CategoricalDtype | pd.IntervalDtype):
-            data = _categories(series.astype("category"))
+        elif isinstance(dtype, pd.CategoricalDtype):
+            # pandas sorts any categorical by its categories, but only an ordered one ranks rows.
+            data = _categories(series, ordered=bool(dtype.ordered) or argument not in SCORES)
+        elif isinstance(dtype, pd.IntervalDtype):
+            data = _categories(series.astype("category"), ordered=True)
         else:
             data = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:
         raise ColumnError(
-            f"{description} mixes types, or has one that cannot be read. Cast it to numbers "
-            f"(pd.to_numeric) or to text. Arrow said: {error}"
+            f"`{argument}` (column {name!r:.60}) mixes types, or has one that cannot be read. "
+            f"Cast it to numbers (pd.to_numeric) or to text. Arrow said: {error}"
         ) from error
     return Source(series, data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data]))
 
 
-def _categories(series: "pd.Series[Any]") -> pa.DictionaryArray:
-    """pandas sorts every categorical by its categories, so each is ordered."""
+def _categories(series: "pd.Series[Any]", *, ordered: bool) -> pa.DictionaryArray:
     levels, codes = series.cat.categories, series.cat.codes.to_numpy()
     if isinstance(levels, pd.IntervalIndex | pd.PeriodIndex):
         levels = levels.astype(str)
     values = pa.array(levels.to_numpy())
-    return pa.DictionaryArray.from_arrays(codes, values, mask=codes < 0, ordered=True)
+    return pa.DictionaryArray.from_arrays(codes, values, mask=codes < 0, ordered=ordered)
 
 
 def table_of(sources: Mapping[str, Source]) -> Table:

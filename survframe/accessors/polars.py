@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import polars as pl
 import pyarrow as pa
 
+from survframe.accessors.carried import carried
 from survframe.cached import cached
 from survframe.errors import ColumnError
 from survframe.inputs.columns import Column, absent
@@ -39,8 +40,10 @@ class PolarsSurv(Surv[PolarsFrameT]):
         return frame.with_columns(result.get_columns()) if query.adds_columns else result
 
     def _to_arrow(self) -> pa.Table:
-        frame = self._frame
-        return (frame.collect() if isinstance(frame, pl.LazyFrame) else frame).to_arrow()
+        wide = pl.selectors.by_dtype(pl.Int128, pl.UInt128)  # Arrow has no such types.
+        return (
+            self._frame.lazy().with_columns(wide.cast(pl.Int64, strict=False)).collect().to_arrow()
+        )
 
 
 class _Finder:
@@ -121,7 +124,9 @@ def run_frame(query: Query, slots: pl.DataFrame) -> pl.DataFrame:
 
 
 def _run_struct(query: Query, slots: pl.Series) -> pl.Series:
-    return run_frame(query, slots.struct.unnest()).to_struct()
+    result = run_frame(query, slots.struct.unnest())
+    result.columns = [str(place) for place in range(result.width)]
+    return result.to_struct()
 
 
 def _named(sources: Mapping[str, Any]) -> list[pl.Expr]:
@@ -145,9 +150,12 @@ def _plan(frame: pl.LazyFrame, query: Query, sources: Mapping[str, Any]) -> pl.L
         for name, kind in query.schema.items()
     }
     if query.adds_columns:
-        run_all = functools.partial(_run_struct, query)
-        added = pl.struct(_named(sources)).map_batches(run_all, return_dtype=pl.Struct(schema))
-        return frame.with_columns(added.struct.unnest())
+        # The fields go by position, as polars reads some names as patterns.
+        fields = pl.Struct({str(place): dtype for place, dtype in enumerate(schema.values())})
+        run_all, both = functools.partial(_run_struct, query), carried("added")
+        added = pl.struct(_named(sources)).map_batches(run_all, return_dtype=fields).alias(both)
+        named = (pl.col(both).struct[place].alias(name) for place, name in enumerate(schema))
+        return frame.with_columns(added).with_columns(named).drop(both)
     # With any pushdown, a later filter or head would reach the input and change the answer.
     return slots.map_batches(
         functools.partial(run_frame, query),

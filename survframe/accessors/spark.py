@@ -1,7 +1,7 @@
 """The accessor of PySpark's DataFrame: the Arrow accessor, on partitions that hold whole groups."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,48 @@ import pyarrow as pa
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame, functions, types
-from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from survframe.accessors import arrow as local
-from survframe.accessors.carried import carried, slots_among
+from survframe.accessors.carried import (
+    as_part,
+    carried,
+    check_together,
+    checked_together,
+    slots_among,
+    witnesses,
+)
 from survframe.errors import ColumnError
 from survframe.inputs.columns import Column, absent, is_text
 from survframe.inputs.reader import COPIES
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
+from survframe.statistics.base import Addition
 from survframe.statistics.query import Query
 
-_PLACE = "_survframe_place"
+_PLACE = "place"
+_ARROW_TYPES = {
+    "void": pa.null(),
+    "boolean": pa.bool_(),
+    "byte": pa.int8(),
+    "short": pa.int16(),
+    "integer": pa.int32(),
+    "long": pa.int64(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "string": pa.string(),
+    "binary": pa.binary(),
+    "date": pa.date32(),
+    "time": pa.time64("ns"),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "timestamp_ntz": pa.timestamp("us"),
+    "daytimeinterval": pa.duration("us"),
+}
+_RESULT_TYPES = {
+    pa.int64(): types.LongType(),
+    pa.float64(): types.DoubleType(),
+    pa.large_string(): types.StringType(),
+    pa.duration("us"): types.DayTimeIntervalType(),
+}
 
 
 class SparkSurv(Surv[DataFrame]):
@@ -31,55 +61,87 @@ class SparkSurv(Surv[DataFrame]):
         if not isinstance(column, SparkColumn):
             if not isinstance(column, str) or column not in self._frame.columns:
                 raise absent(argument, column, self._names())
-            column = _named(column)
+            column = functions.col("`" + column.replace("`", "``") + "`")
         try:
             field = self._frame.select(column).schema.fields[0]
         except AnalysisException as error:
             raise ColumnError(f"`{argument}` cannot be evaluated: {error}") from error
-        return [Found(field.name, to_arrow_type(field.dataType), column)]
+        return [Found(field.name, _arrow_type(argument, field), column)]
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> DataFrame:
-        design, frame = query.design, self._frame
-        slots = {**sources, **{key.slot: _one_null(sources[key.slot], key) for key in design["by"]}}
-        kept = [_named(name) for name in frame.columns] if query.adds_columns else []
-        rows = frame.select(*kept, *(slots[slot].alias(carried(slot)) for slot in slots))
+        kept = self._frame.columns if query.adds_columns else []
+        layout = self._layout(query, kept)
+        # Each expression is selected once. Until the end, other columns are named by position.
+        slots = [column.alias(carried(slot)) for slot, column in sources.items()]
+        rows = self._frame.select(*(["*"] if kept else []), *slots)
+        rows = rows.toDF(*map(str, range(len(kept))), *map(carried, sources))
         schema = _result_schema(query, rows)
-
-        if query.spreads:
-            rows = rows.repartition(*(carried(key.slot) for key in design["by"]))
-        elif query.takes_counts:
-            rows = _with_a_row(rows.groupBy(rows.columns).agg(functions.count("*"))).repartition(1)
-        elif query.adds_columns or not design.has("time"):
-            rows = rows.coalesce(1)
-        else:
-            rows = _with_a_row(rows.select("*", functions.lit(1))).repartition(1)
+        rows = _distribute(query, rows)
         result = rows.mapInArrow(partial(_run, query), schema)
 
-        if query.spreads and design.coding.named:
-            statuses = frame.select(sources["status"]).distinct().repartition(1)
-            result = result.union(statuses.mapInArrow(partial(_check_statuses, query), schema))
+        if checked := [rows.schema[carried(column.slot)] for column in checked_together(query)]:
+            # This takes the same shuffled rows whole, so Spark computes them once.
+            seen = types.StructType([types.StructField(f.name, f.dataType) for f in checked])
+            distinct = rows.mapInArrow(partial(_witnesses, seen.names), seen).repartition(1)
+            result = result.union(distinct.mapInArrow(partial(_check, query), schema))
         if query.spreads and not query.adds_columns:
-            keys = [_named(key.label).asc_nulls_last() for key in design["by"]]
+            keys = map(functions.asc_nulls_last, schema.names[: len(query.design["by"])])
             result = result.repartition(1).sortWithinPartitions(*keys, _PLACE)
-        return result.drop(_PLACE)
+        return result.select(*(functions.col(str(place)).alias(name) for place, name in layout))
+
+    def _layout(self, query: Query, kept: list[str]) -> list[tuple[int, str]]:
+        """The position and name of each column of the result. Spark's names may ignore case."""
+        has_case = str(self._frame.sparkSession.conf.get("spark.sql.caseSensitive")).lower()
+        fold = str if has_case == "true" else str.lower
+        may_replace = isinstance(query.statistic, Addition) and query.statistic.name is not None
+        taken = {} if may_replace else {fold(name): name for name in kept}
+        new = {}
+        for place, name in enumerate(map(str, query.schema), len(kept)):
+            if (twin := taken.setdefault(fold(name), name)) != name:
+                raise ColumnError(
+                    f"The result would have columns {twin!r:.60} and {name!r:.60}, which Spark "
+                    f"cannot tell apart. Rename {twin!r:.60}."
+                )
+            new[fold(name)] = (place, name)
+        layout = [new.get(fold(name), (place, name)) for place, name in enumerate(kept)]
+        return layout + [column for column in new.values() if column not in layout]
 
     def _to_arrow(self) -> pa.Table:
         return self._frame.toArrow()
 
 
-def _named(name: str) -> SparkColumn:
-    return functions.col("`" + name.replace("`", "``") + "`")
+def _arrow_type(argument: str, field: types.StructField) -> pa.DataType:
+    kind = field.dataType
+    if isinstance(kind, types.DecimalType):
+        return pa.decimal128(kind.precision, kind.scale)
+    if kind.typeName() not in _ARROW_TYPES:
+        raise ColumnError(
+            f"`{argument}` (column {field.name!r:.60}) is of type {kind.simpleString():.60}, which "
+            "cannot be read. Cast it to numbers or text, or give its fields as separate columns."
+        )
+    return _ARROW_TYPES[kind.typeName()]
 
 
-def _one_null(column: SparkColumn, key: Column) -> SparkColumn:
+def _distribute(query: Query, rows: DataFrame) -> DataFrame:
+    if query.spreads:
+        return rows.repartition(*map(_one_null, query.design["by"]))
+    if query.takes_counts:
+        return _with_a_row(rows.groupBy(rows.columns).agg(functions.count("*"))).repartition(1)
+    if query.design.has("time") and not query.adds_columns:
+        return _with_a_row(rows.select("*", functions.lit(1))).repartition(1)
+    # `coalesce` would keep the order too, but would run the whole stage before it in one task.
+    numbered = rows.withColumn(_PLACE, functions.monotonically_increasing_id())
+    return numbered.repartition(1).sortWithinPartitions(_PLACE).drop(_PLACE)
+
+
+def _one_null(key: Column) -> SparkColumn:
     """Spell every missing key alike, so that its rows go to one partition."""
+    column = functions.col(carried(key.slot))
     if is_text(key.type):
-        return functions.when(column.rlike(r"(?U)\S"), column)
-    return (
-        functions.when(~functions.isnan(column), column)
-        if pa.types.is_floating(key.type)
-        else column
-    )
+        return functions.when(column.rlike(r"(?U)[^\s\x1c-\x1f]"), column)
+    if pa.types.is_floating(key.type):
+        return functions.when(~functions.isnan(column), column)
+    return column
 
 
 def _with_a_row(counted: DataFrame) -> DataFrame:
@@ -90,16 +152,15 @@ def _with_a_row(counted: DataFrame) -> DataFrame:
 
 
 def _result_schema(query: Query, rows: DataFrame) -> types.StructType:
-    fields: dict[Hashable, types.DataType] = {
-        field.name: field.dataType for field in rows.schema if not slots_among([field.name])
-    }
-    for name, kind in query.schema.items():
+    schema = types.StructType()
+    for field in rows.schema:
+        if not slots_among([field.name]):
+            schema.add(field.name, field.dataType, metadata=field.metadata)
+    for kind in query.schema.values():
         is_taken = isinstance(kind, Column)
-        fields[name] = (
-            rows.schema[carried(kind.slot)].dataType if is_taken else from_arrow_type(kind)
-        )
-    fields[_PLACE] = types.LongType()
-    return types.StructType([types.StructField(str(name), fields[name]) for name in fields])
+        dtype = rows.schema[carried(kind.slot)].dataType if is_taken else _RESULT_TYPES[kind]
+        schema.add(str(len(schema)), dtype)
+    return schema.add(_PLACE, types.LongType())
 
 
 def _run(query: Query, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -108,13 +169,23 @@ def _run(query: Query, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordB
         rows = pa.Table.from_batches(batches)
         slots = slots_among(rows.column_names)
         sources = {slot: rows[name] for name, slot in slots.items()}
-        result = local.run(query, sources, rows.drop_columns(list(slots)))
-        columns = [x.cast(pa.string()) if is_text(x.type) else x for x in result.columns]
+        result = local.run(query, as_part(query, sources), rows.select([]))
+        columns = rows.drop_columns(list(slots)).columns + result.columns
+        columns = [x.cast(pa.string()) if is_text(x.type) else x for x in columns]
         places = pa.array(np.arange(result.num_rows, dtype=np.int64))
-        yield from pa.table([*columns, places], [*result.column_names, _PLACE]).to_batches()
+        names = [*map(str, range(len(columns))), _PLACE]
+        yield from pa.table([*columns, places], names).to_batches()
 
 
-def _check_statuses(query: Query, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _witnesses(names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     if batches := list(batches):
-        query.check_statuses(pa.Table.from_batches(batches)[0])
+        table = pa.Table.from_batches(batches).select(names)
+        yield from table.take(reduce(np.union1d, map(witnesses, table.columns))).to_batches()
+
+
+def _check(query: Query, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    if batches := list(batches):
+        table = pa.Table.from_batches(batches)
+        for column in checked_together(query):
+            check_together(query, column, table[carried(column.slot)])
     yield from ()

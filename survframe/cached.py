@@ -1,13 +1,27 @@
-"""A cached property that takes no lock."""
+"""Results that are computed once, even if several threads ask at the same time."""
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+import functools
+from collections.abc import Callable, Hashable
+from threading import Lock
+from typing import Any, Generic, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def _once(holder: object, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
+    store: dict[Any, Any] = holder.__dict__
+    if key not in store:
+        # A lock for each result: `functools.cached_property` would queue unrelated threads.
+        with store.setdefault((Lock, key), Lock()):
+            if key not in store:
+                store[key] = compute(holder, *arguments)
+        store.pop((Lock, key), None)
+    return store[key]  # type: ignore[no-any-return]
+
+
 class cached(Generic[T]):  # noqa: N801
-    """Like `functools.cached_property`, whose one lock on Python 3.11 would queue our threads."""
+    """A property that is computed once."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self.compute = compute
@@ -16,5 +30,14 @@ class cached(Generic[T]):  # noqa: N801
     def __get__(self, instance: object, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
-        return value
+        return _once(instance, self.compute.__name__, self.compute)
+
+
+def memoized(function: Callable[P, T]) -> Callable[P, T]:
+    """Keep a function's results on its first argument, which they must not refer to."""
+
+    @functools.wraps(function)
+    def call(holder: object, *arguments: Hashable) -> T:
+        return _once(holder, (function, *arguments), function, *arguments)
+
+    return call  # type: ignore[return-value]

@@ -1,6 +1,7 @@
 """Imports run one way, and only the accessors know a frame library."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,17 @@ import pytest
 import survframe
 
 PACKAGE = Path(survframe.__file__).parent
-LAYERS = ["kernels", "inputs", "statistics", "plots", "methods", "accessors"]
+LAYERS = [
+    "kernels",
+    "inputs",
+    "inference",
+    "estimators",
+    "measures",
+    "execution",
+    "plots",
+    "methods",
+    "accessors",
+]
 FRAME_LIBRARIES = {"polars", "pandas", "dask", "pyspark"}
 
 
@@ -30,6 +41,21 @@ def test_a_layer_imports_nothing_above_it(layer):
     assert names
     assert not {name for name in names if name.startswith(above)}
     assert not {name.partition(".")[0] for name in names} & FRAME_LIBRARIES
+
+
+def test_few_files_outside_the_kernels_schedule_threads():
+    scheduling = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in PACKAGE.rglob("*.py")
+        if re.search(r"kernels\.threads|ThreadPool|import Thread", path.read_text(encoding="utf-8"))
+        and path.parent.name != "kernels"
+    }
+    assert scheduling == {
+        "inputs/reader.py",
+        "inputs/cohort.py",
+        "inference/resampling.py",
+        "measures/measure.py",
+    }
 
 
 def test_extras_are_not_imported_until_they_are_used():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from survframe import SurvframeError, datasets
-from survframe.statistics.discrimination import neighbours
+from survframe.estimators import neighbours
 from tests.frames import assert_same
 from tests.slow import horizon as slow
 from tests.slow.horizon import COHORT, FIVE, FROM_R, assert_columns, close, some_of

@@ -18,7 +18,7 @@ def test_an_error_needs_half_of_the_replicates():
 
 
 def test_the_progress_bar_stays_out_of_a_log(capsys, monkeypatch):
-    monkeypatch.setattr("survframe.statistics.bootstrap._SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr("survframe.inference.resampling._SECONDS_BEFORE_PROGRESS", 0)
     result = COHORT.surv.auc("time", "status", "score", times=4, method="cd1", n_boot=20)
     assert result["se"].item() > 0
     assert capsys.readouterr().err == ""

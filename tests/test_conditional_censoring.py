@@ -73,7 +73,7 @@ def test_without_censoring_it_is_harrells(surv):
 
 
 def test_an_infinite_model_of_censoring_gives_no_estimate(surv):
-    result = conditional(surv(sample().with_columns(score=pl.col("status"))))
+    result = conditional(surv(sample().with_columns(score=pl.col("time"))))
     assert result["concordance"][0] is None
     assert "censoring" in result["note"][0]
 

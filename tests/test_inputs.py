@@ -227,7 +227,7 @@ def test_bad_values_name_their_cause(surv, column, values, options, message):
         (FRAME.with_columns(time=date(2020, 1, 1)), {}, ColumnError, r"pl.col\('time'\) - "),
         (FRAME.cast({"score": pl.Date}), {}, ColumnError, "`score`.* must hold numbers"),
         (FRAME.with_columns(n=1), {"by": "n"}, ColumnError, "name of a column of the result"),
-        (FRAME, {"weight": "score"}, OptionError, "`case_weight` or `frequency`"),
+        (FRAME, {"weight": "score"}, OptionError, "counts is `frequency`"),
         (FRAME, {"higher": "better"}, OptionError, "'risk', 'survival'"),
         (FRAME, {"conf_level": 95}, OptionError, "below 1"),
         (FRAME, {"tau": float("nan")}, OptionError, "`tau`"),

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import survframe
-from survframe.statistics.query import Query
+from survframe.execution.query import Query
 from tests.calls import call, cohort
 from tests.frames import assert_same
 

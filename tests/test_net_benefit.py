@@ -52,3 +52,18 @@ def test_identities(surv):
 def test_unusable_thresholds_are_refused(thresholds):
     with pytest.raises(SurvframeError, match="thresholds"):
         COHORT.lazy().surv.net_benefit("time", "status", "risk", times=4, thresholds=thresholds)
+
+
+def test_the_error_is_the_jackknife(surv):
+    result = surv(COHORT).net_benefit("time", "status", "risk", times=10, thresholds=[0, 0.4, 0.7])
+    for row in result.iter_rows(named=True):
+        p = row["risk_threshold"]
+
+        def benefit(rows, p=p):
+            alive = slow.survival(rows.only(rows["risk"] >= p), 10)
+            return rows.mean(rows["risk"] >= p) * (1 - alive - alive * p / (1 - p))
+
+        assert row["se"] == close(
+            slow.error_by_derivatives(slow.Rows.of(COHORT), benefit) * (119 / 120) ** 0.5, 1e-5
+        )
+        assert row["conf_high"] == close(row["net_benefit"] + 1.959964 * row["se"], 1e-6)

@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 
 import survframe
 from survframe.datasets import lung, simulate
+from survframe.measures.kinds import Kind
 from survframe.plots import thinning
-from survframe.statistics.kinds import Kind
 from tests.frames import KINDS
 
 OUTCOME = ("time", "status")

@@ -144,7 +144,7 @@ def test_an_interrupt_stops_every_thread_inside_a_kernel():
     # Left alone, each thread would draw for far longer than `last_line` waits.
     code = """
 import signal, threading, survframe
-survframe.statistics.bootstrap.MOST_DRAWS = 1e30
+survframe.inference.resampling.MOST_DRAWS = 1e30
 frame = survframe.datasets.simulate(50).with_columns(count=10**10)
 options = {"times": 1, "method": "cd1", "n_boot": 9000}
 frame.surv.auc("time", "status", "score", **options | {"n_boot": 2})

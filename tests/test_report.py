@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from survframe import SurvframeError
 from tests.frames import assert_same
 from tests.slow import horizon as slow
 from tests.slow.horizon import COHORT, FIVE, assert_columns, close
@@ -84,3 +85,33 @@ def test_unos_c_says_when_follow_up_is_shorter_than_its_horizon():
     frame = pl.DataFrame({"time": [1, 2, 3, 4], "status": [1, 1, 1, 0], "score": [2, 3, 1, 0]})
     notes = frame.surv.report("time", "status", "score", times=[4, 9]).filter(metric="uno")["note"]
     assert notes.to_list() == [None, "nobody was followed this long, so this is C over less time"]
+
+
+def test_a_reference_gives_the_paired_differences(surv):
+    outcome, at = ("time", "status"), {"times": 10}
+    table = surv(COHORT).report(
+        *outcome, "score", risk="risk", reference="other", reference_risk="old", **at
+    )
+    alone = [
+        COHORT.surv.report(*outcome, x, risk=r, **at)
+        for x, r in (("score", "risk"), ("other", "old"))
+    ]
+    assert_columns(
+        table, {"estimate": alone[0]["estimate"], "reference_estimate": alone[1]["estimate"]}
+    )
+    for metric, paired in {
+        "harrell": COHORT.surv.compare_concordance(*outcome, "score", "other"),
+        "uno": COHORT.surv.compare_concordance(*outcome, "score", "other", weight="uno", tau=10),
+        "auc": COHORT.surv.compare_auc(*outcome, "score", "other", **at),
+        "brier": COHORT.surv.compare_brier(*outcome, "risk", "old", **at),
+    }.items():
+        assert_columns(
+            table.filter(metric=metric),
+            paired.select("difference", "se", "conf_low", "p_value").to_dict(),
+        )
+    assert table.filter(pl.col("metric") != "ici")["p_value"].null_count() == 0
+
+
+def test_a_reference_needs_risks_if_the_model_has_them():
+    with pytest.raises(SurvframeError, match="reference_risk"):
+        COHORT.surv.report("time", "status", "score", risk="risk", reference="other", times=10)

@@ -45,7 +45,7 @@ def test_published_vl2_exceeds_cd2_by_half_a_rank():
     ids=str,
 )
 def test_the_area_under_roc_equals_auc(options):
-    call = {"time": "time", "status": "status", "score": "score", "times": [4, 10]} | options
+    call = {"time": "time", "status": "status", "score": "score", "times": [2, 4, 10]} | options
     curves = COHORT.surv.roc(**call).partition_by("method", "time")
     areas = [np.trapezoid(curve["tpr"], curve["fpr"]) for curve in curves]
     assert_columns(COHORT.surv.auc(**call), {"auc": areas})

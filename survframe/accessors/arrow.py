@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survframe.errors import ColumnError
+from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, absent, is_text
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
-from survframe.statistics.query import Query
 
 _MOST_BYTES = 2**31 - 2
 

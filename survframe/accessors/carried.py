@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, decoded, is_text
 from survframe.inputs.labels import read_labels
 from survframe.kernels.arrays import Array
-from survframe.statistics.query import Query
 
 _PREFIX = "_survframe_"
 _ENOUGH_ROWS = 100
@@ -27,10 +27,10 @@ def slots_among(names: Iterable[Hashable]) -> dict[str, str]:
 
 def checked_together(query: Query) -> list[Column]:
     """The columns whose rules look at all distinct values, of which a worker sees only some."""
-    design = query.design
-    labels = design["strata"] + design["between"] + design["covariates"]
+    roles = query.roles
+    labels = roles["strata"] + roles["between"] + roles["covariates"]
     texts = [column for column in labels if is_text(column.type) or pa.types.is_null(column.type)]
-    return [*(design["status"] if design.coding.named else ()), *texts] if query.spreads else []
+    return [*(roles["status"] if roles.coding.named else ()), *texts] if query.spreads else []
 
 
 def witnesses(values: pa.ChunkedArray) -> Array:
@@ -48,6 +48,6 @@ def as_part(query: Query, table: Table) -> Table:
 
 def check_together(query: Query, column: Column, values: pa.ChunkedArray) -> None:
     if column.argument == "status":
-        query.design.coding.read(column, values)
+        query.roles.coding.read(column, values)
     else:
         read_labels(column, values)

@@ -25,13 +25,13 @@ from survframe.accessors.carried import (
     witnesses,
 )
 from survframe.errors import ColumnError
+from survframe.execution.query import Query
 from survframe.inputs.columns import Column, is_numeric
 from survframe.inputs.labels import partition, read_labels
 from survframe.inputs.numbers import to_numpy
 from survframe.inputs.reader import COPIES
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
-from survframe.statistics.query import Query
 
 _PARTITIONS_MERGED_AT_ONCE = 8
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -136,7 +136,7 @@ def _common(dtypes: "pd.Series[Any]") -> Any:
 
 
 def _with_hash(rows: pd.DataFrame, query: Query) -> pd.DataFrame:
-    hashes = {key.slot: _hash(key, rows[carried(key.slot)]) for key in query.design["by"]}
+    hashes = {key.slot: _hash(key, rows[carried(key.slot)]) for key in query.roles["by"]}
     joined = pd.util.hash_pandas_object(pd.DataFrame(hashes), index=False)
     return rows.assign(**{_HASH: joined.to_numpy()})
 
@@ -175,7 +175,7 @@ def _add_copies(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _export(query: Query, rows: pd.DataFrame) -> dict[str, local.Source]:
-    columns = [column for columns in query.design.columns.values() for column in columns]
+    columns = [column for columns in query.roles.columns.values() for column in columns]
     return {c.slot: local.export(rows[carried(c.slot)], c.argument, c.name) for c in columns}
 
 
@@ -189,11 +189,7 @@ def _run(rows: pd.DataFrame, dtypes: pd.DataFrame, query: Query) -> pd.DataFrame
     table = dict(local.table_of(sources))
     if carried(COPIES) in rows:
         table[COPIES] = pa.chunked_array([rows[carried(COPIES)].to_numpy()])
-    columns = {
-        role: tuple(replace(column, type=table[column.slot].type) for column in columns)
-        for role, columns in query.design.columns.items()
-    }
-    query = Query.of(query.statistic, replace(query.design, columns=columns))
+    query = query.retyped(table)
     return _build(query, rows, sources, query.run(as_part(query, table)))
 
 
@@ -203,6 +199,6 @@ def _finish(result: pd.DataFrame, dtypes: pd.DataFrame, query: Query, *distinct:
         check_together(query, *_as_found(column, values))
     if query.adds_columns or not query.spreads:
         return result
-    keys = (read_labels(*_as_found(key, result[key.name])) for key in query.design["by"][::-1])
+    keys = (read_labels(*_as_found(key, result[key.name])) for key in query.roles["by"][::-1])
     order = np.lexsort([partition(key).codes for key in keys])
     return result.take(order).reset_index(drop=True)

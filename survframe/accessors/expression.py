@@ -9,12 +9,12 @@ import polars as pl
 
 from survframe.accessors.polars import PolarsSurv
 from survframe.errors import ColumnError
-from survframe.inputs.options import several, several_or_none
+from survframe.inputs.options import several
 from survframe.inputs.time import Time
-from survframe.methods.base import Censoring, Higher, IntoColumn, Status, Times
-from survframe.statistics.base import Statistic
-from survframe.statistics.discrimination.auc import BareAuc
-from survframe.statistics.ranking.concordance import BareConcordance
+from survframe.measures.auc import Auc
+from survframe.measures.base import Statistic
+from survframe.measures.concordance import Concordance
+from survframe.methods.base import ROLES, Censoring, Higher, IntoColumn, Status, Times
 
 
 class ExprSurv:
@@ -56,16 +56,7 @@ class ExprSurv:
         │ 2   ┆ 90  ┆ 0.518773 │
         └─────┴─────┴──────────┘
         """
-        return self._aggregate(
-            BareConcordance(several("weight", weight), tau, censoring=censoring),
-            {"event": event, "censored": censored, "higher": higher},
-            time=time,
-            status=status,
-            strata=strata,
-            start=start,
-            case_weight=case_weight,
-            frequency=frequency,
-        )
+        return self._aggregate(Concordance, locals())
 
     def auc(
         self,
@@ -105,28 +96,16 @@ class ExprSurv:
         │ 2   ┆ 0.480403 │
         └─────┴──────────┘
         """
-        statistic = BareAuc(
-            several_or_none("times", times),
-            several("method", method),
-            risk_model=risk_model,
-            span=span,
-            as_published=as_published,
-            controls=controls,
-            controls_after=controls_after,
-            censoring=censoring,
-        )
-        coding = {"event": event, "censored": censored, "competing": competing}
-        return self._aggregate(
-            statistic,
-            {**coding, "higher": higher, "binary": True},
-            time=time,
-            status=status,
-            risk=risk,
-            case_weight=case_weight,
-            frequency=frequency,
-        )
+        return self._aggregate(Auc, locals())
 
-    def _aggregate(self, statistic: Statistic, options: dict[str, Any], **roles: Any) -> pl.Expr:
+    def _aggregate(self, kind: type[Statistic], arguments: Mapping[str, Any]) -> pl.Expr:
+        roles = {role: arguments[role] for role in ROLES if role in arguments}
+        options = {name: arguments[name] for name in arguments.keys() - {"self", *ROLES}}
+        options |= {
+            name: several(name, options[name])
+            for name in ("times",)
+            if options.get(name) is not None
+        }
         given = {
             role: [_expression(role, column) for column in _listed(columns)]
             for role, columns in {"score": self._score, **roles}.items()
@@ -143,7 +122,7 @@ class ExprSurv:
             for role in given
             for column, slot in zip(given[role], slots[role], strict=True)
         }
-        function = _AllGroups(statistic, options, slots, names)
+        function = _AllGroups(kind, options, slots, names)
         function.check_options()
         # polars hands an elementwise function all the imploded groups at once. Without `first`,
         # version 1 would call it again for every row.
@@ -171,7 +150,7 @@ def _expression(role: str, column: IntoColumn) -> pl.Expr:
 class _AllGroups:
     """Compute a statistic for each list of rows in a series."""
 
-    statistic: Statistic
+    kind: type[Statistic]
     options: Mapping[str, Any]
     slots: Mapping[str, list[str]]
     names: Mapping[str, str]
@@ -187,9 +166,10 @@ class _AllGroups:
         return estimates.scatter(result["by"], result.to_series(1))
 
     def _run(self, frame: Any) -> Any:
-        roles: dict[str, Any] = {"time": None, "status": None, **self.slots}
-        accessor = _NamedAsGiven(frame, self.names)
-        return accessor._run(self.statistic, by="by", **roles, **self.options)
+        arguments = {"time": None, "status": None, **self.slots, **self.options}
+        return _NamedAsGiven(frame, self.names)._run(
+            self.kind, arguments | {"by": "by", "bare": True}
+        )
 
     def check_options(self) -> None:
         """Raise now for what is wrong whatever the dtypes turn out to be."""

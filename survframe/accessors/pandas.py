@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from survframe.accessors.arrow import repeated, take
 from survframe.errors import ColumnError
+from survframe.execution.assembly import Result
+from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, absent
-from survframe.inputs.design import SCORES
+from survframe.inputs.roles import SCORES
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn, IntoColumns
-from survframe.statistics.assembly import Result
-from survframe.statistics.query import Query
 
 
 class Source(NamedTuple):

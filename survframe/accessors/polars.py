@@ -10,10 +10,10 @@ import pyarrow as pa
 from survframe.accessors.carried import carried
 from survframe.cached import cached
 from survframe.errors import ColumnError
+from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
-from survframe.statistics.query import Query
 
 PolarsFrameT = TypeVar("PolarsFrameT", pl.DataFrame, pl.LazyFrame)
 
@@ -75,7 +75,7 @@ class _Finder:
         if isinstance(self.frame, pl.DataFrame) and isinstance(name, str):
             series = self.frame.get_column(name, default=None)
             if series is not None:
-                return Found(name, arrow_type(argument, series.dtype), series.alias(argument))
+                return Found(name, arrow_type(argument, series.dtype), series)
         if not isinstance(name, str) or name not in self.schema:
             raise absent(argument, name, self.schema)
         # By position, as polars reads some names as patterns.
@@ -110,7 +110,7 @@ def run(query: Query, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
     result = query.run({slot: _export(series) for slot, series in columns.items()})
     frame = pl.DataFrame(pa.StructArray.from_arrays(list(result.values()), list(result)))
     taken = [
-        columns[kind.slot].gather(pl.Series(result[name])).alias(str(name))
+        columns[kind.slot].alias("key").gather(pl.Series(result[name])).alias(str(name))
         for name, kind in query.schema.items()
         if isinstance(kind, Column)
     ]

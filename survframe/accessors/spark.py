@@ -20,12 +20,12 @@ from survframe.accessors.carried import (
     witnesses,
 )
 from survframe.errors import ColumnError
+from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent, is_text
 from survframe.inputs.reader import COPIES
+from survframe.measures.base import RowStatistic
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
-from survframe.statistics.base import Addition
-from survframe.statistics.query import Query
 
 _PLACE = "place"
 _ARROW_TYPES = {
@@ -85,7 +85,7 @@ class SparkSurv(Surv[DataFrame]):
             distinct = rows.mapInArrow(partial(_witnesses, seen.names), seen).repartition(1)
             result = result.union(distinct.mapInArrow(partial(_check, query), schema))
         if query.spreads and not query.adds_columns:
-            keys = map(functions.asc_nulls_last, schema.names[: len(query.design["by"])])
+            keys = map(functions.asc_nulls_last, schema.names[: len(query.roles["by"])])
             result = result.repartition(1).sortWithinPartitions(*keys, _PLACE)
         return result.select(*(functions.col(str(place)).alias(name) for place, name in layout))
 
@@ -93,7 +93,7 @@ class SparkSurv(Surv[DataFrame]):
         """The position and name of each column of the result. Spark's names may ignore case."""
         has_case = str(self._frame.sparkSession.conf.get("spark.sql.caseSensitive")).lower()
         fold = str if has_case == "true" else str.lower
-        may_replace = isinstance(query.statistic, Addition) and query.statistic.name is not None
+        may_replace = isinstance(query.statistic, RowStatistic) and query.statistic.name is not None
         taken = {} if may_replace else {fold(name): name for name in kept}
         new = {}
         for place, name in enumerate(map(str, query.schema), len(kept)):
@@ -124,10 +124,10 @@ def _arrow_type(argument: str, field: types.StructField) -> pa.DataType:
 
 def _distribute(query: Query, rows: DataFrame) -> DataFrame:
     if query.spreads:
-        return rows.repartition(*map(_one_null, query.design["by"]))
+        return rows.repartition(*map(_one_null, query.roles["by"]))
     if query.takes_counts:
         return _with_a_row(rows.groupBy(rows.columns).agg(functions.count("*"))).repartition(1)
-    if query.design.has("time") and not query.adds_columns:
+    if query.roles.has("time") and not query.adds_columns:
         return _with_a_row(rows.select("*", functions.lit(1))).repartition(1)
     # `coalesce` would keep the order too, but would run the whole stage before it in one task.
     numbered = rows.withColumn(_PLACE, functions.monotonically_increasing_id())

@@ -107,7 +107,7 @@ def _read_grades(column: Column, data: pa.ChunkedArray) -> Values:
     )
 
 
-def read_labels(column: Column, data: pa.ChunkedArray) -> Values:
+def read_labels(column: Column, data: pa.ChunkedArray, rows: int = 0) -> Values:
     """Number the labels in their sorted order. Keys stay as they are; others are trimmed."""
     if isinstance(data.type, pa.BaseExtensionType):
         data = pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type)
@@ -119,7 +119,7 @@ def read_labels(column: Column, data: pa.ChunkedArray) -> Values:
     encoded = encode(data)
     in_order = is_ordered(kind) or column.argument == "label"
     if column.argument == "covariates" and is_text(kind):
-        _refuse_numbers(column, encoded.values, len(data))
+        _refuse_numbers(column, encoded.values, rows or len(data))
     codes = _number_distinct(column, encoded.values, in_order)
     array = np.append(codes, -1).take(encoded.indices)
     return Values(array, any_of(array < 0))

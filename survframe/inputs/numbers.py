@@ -1,5 +1,6 @@
 """Read columns of numbers: scores, risks and weights."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from survframe.kernels.arrays import Array, Mask
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _EXACT_IN_FLOATS = 2**53
+
+_PLAIN = {pa.from_numpy_dtype(np.dtype(code)).id for code in "?bhiqBHIQfd"}
 
 
 class Values(NamedTuple):
@@ -92,6 +95,18 @@ def _not_numbers(column: Column, distinct: pa.Array) -> ColumnError | DataError:
 
 def to_numpy(data: pa.ChunkedArray) -> Values:
     """Read numbers in their own dtype, without a copy where Arrow allows."""
+    data, missing = data if data.type.id in _PLAIN else _as_plain(data), None
+    if data.null_count:
+        missing = data.is_null().to_numpy()
+        data = data.fill_null(pa.scalar(0).cast(data.type))
+    array = (data.chunk(0) if data.num_chunks == 1 else data).to_numpy(zero_copy_only=False)
+    if array.dtype.kind == "f" and math.isnan(array.min(initial=0)):
+        not_numbers = np.isnan(array)
+        array, missing = np.where(not_numbers, 0, array), any_of(missing, not_numbers)
+    return Values(array, missing)
+
+
+def _as_plain(data: pa.ChunkedArray) -> pa.ChunkedArray:
     data = decoded(data)
     if pa.types.is_null(data.type):
         data = data.cast(pa.float64())
@@ -104,17 +119,7 @@ def to_numpy(data: pa.ChunkedArray) -> Values:
         data = data.cast(pa.float32())
     elif pa.types.is_temporal(data.type):
         data = data.cast(pa.int64() if data.type.bit_width == 64 else pa.int32())
-    missing = None
-    if data.null_count:
-        missing = data.is_null().to_numpy()
-        data = data.fill_null(pa.scalar(0).cast(data.type))
-    array = (
-        data.chunk(0).to_numpy(zero_copy_only=False) if data.num_chunks == 1 else data.to_numpy()
-    )
-    if array.dtype.kind == "f" and np.isnan(array.min(initial=0)):
-        not_numbers = np.isnan(array)
-        array, missing = np.where(not_numbers, 0, array), any_of(missing, not_numbers)
-    return Values(array, missing)
+    return data
 
 
 def _fits_int64(data: pa.ChunkedArray) -> bool:
@@ -144,7 +149,7 @@ def read_floats(column: Column, data: pa.ChunkedArray, low: float, high: float, 
     array, missing = to_numpy(parsed(column, data))
     array = array.astype(np.float64, copy=False)
     for value in (array.min(initial=0), array.max(initial=0)):
-        if not (low <= value <= high and np.isfinite(value)):
+        if not (low <= value <= high and math.isfinite(value)):
             raise DataError(f"{column} holds {float(value)!r}. {why}")
     return Values(array, missing)
 

@@ -3,21 +3,20 @@
 from functools import partial, reduce
 
 import numpy as np
-import pyarrow as pa
 
 from survframe.errors import DataError
 from survframe.inputs import numbers
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column, Table
-from survframe.inputs.design import LABELS, RISKS, SCORES, Design, is_category
 from survframe.inputs.labels import partition, read_labels, read_scores
 from survframe.inputs.numbers import Values, any_of
+from survframe.inputs.roles import LABELS, RISKS, SCORES, ColumnRoles, is_category
 from survframe.inputs.status import read_flags
 from survframe.kernels.arrays import Mask
-from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import cross
-from survframe.kernels.threads import side_by_side
+from survframe.kernels.threads import in_parallel
 
 MOST_ROWS = 1_000_000_000
 COPIES = "copies"
@@ -27,7 +26,7 @@ COPIES = "copies"
 _SHARED = ("time", "status", "start", "strata", "cluster", "case_weight", "frequency", "between")
 
 
-def read(design: Design, table: Table) -> tuple[Cohort, Cohort]:
+def read(roles: ColumnRoles, table: Table) -> tuple[Cohort, Cohort]:
     """Read all rows, and those of them that have an outcome and a full design."""
     rows = len(next(iter(table.values())))
     if rows > MOST_ROWS:
@@ -36,35 +35,44 @@ def read(design: Design, table: Table) -> tuple[Cohort, Cohort]:
             "Count identical rows and pass the counts as `frequency`."
         )
     readers = {
-        column.slot: partial(_read_column, design, role, column, table[column.slot])
-        for role, columns in design.columns.items()
+        column.slot: partial(_read_column, roles, role, column, table)
+        for role, columns in roles.columns.items()
         for column in columns
     }
     # Reading is quick, so it takes more rows than usual to repay a thread.
-    columns = dict(zip(readers, side_by_side(list(readers.values()), rows // 10), strict=True))
-    _complete_outcome(design, columns, rows)
+    columns = dict(zip(readers, in_parallel(list(readers.values()), rows // 10), strict=True))
+    _complete_outcome(roles, columns, rows)
     if COPIES in table:
         frequency, unknown = columns.get("frequency", Values(np.ones(rows)))
         columns["frequency"] = Values(frequency * table[COPIES].to_numpy(), unknown)
-    keys = [partition(columns[key.slot]) for key in design.keys]
+    keys = [partition(columns[key.slot]) for key in roles.keys]
     groups = reduce(cross, keys) if keys else Partition.whole(rows)
-    everyone = Cohort(design, table, columns, groups, np.zeros(groups.count))
-    shared = [column for role in _SHARED for column in design[role]]
-    return everyone, everyone.having(*shared).without_empty_rows()
+    everyone = Cohort(roles, table, columns, groups, np.zeros(groups.count))
+    shared = [column for role in _SHARED for column in roles[role]]
+    return everyone, everyone.complete_cases(*shared).without_empty_rows()
 
 
-def _read_column(design: Design, role: str, column: Column, data: pa.ChunkedArray) -> Values:
+def _read_column(roles: ColumnRoles, role: str, column: Column, table: Table) -> Values:
+    data = table[column.slot]
     if role in ("time", "start"):
-        signed = design.has("start") or not design.has("status")
-        return design.scale.read(column, data, signed=signed)
+        signed = roles.has("start") or not roles.has("status")
+        return roles.scale.read(column, data, signed=signed)
     if role == "status":
-        return design.coding.read(column, data)
+        return roles.coding.read(column, data)
     if role in SCORES:
         array, missing = read_scores(column, data)
         array = numbers.sortable(array)
-        return Values(numbers.flip(array) if design.higher == "survival" else array, missing)
+        return Values(numbers.flip(array) if roles.higher == "survival" else array, missing)
     if role in LABELS or (role == "covariates" and is_category(column)):
-        return read_labels(column, data)
+        # Counted rows can be few however many they stand for.
+        rows = (
+            MOST_ROWS
+            if roles.has("frequency")
+            else table[COPIES].to_numpy().sum()
+            if COPIES in table
+            else 0
+        )
+        return read_labels(column, data, rows)
     if role in RISKS:
         return numbers.read_risks(column, data)
     if role == "case_weight":
@@ -76,36 +84,36 @@ def _read_column(design: Design, role: str, column: Column, data: pa.ChunkedArra
     return numbers.read_floats(column, data, -np.inf, np.inf, "Mend or drop such rows.")
 
 
-def _complete_outcome(design: Design, columns: dict[str, Values], rows: int) -> None:
+def _complete_outcome(roles: ColumnRoles, columns: dict[str, Values], rows: int) -> None:
     """Check that time, status and start agree, and fill in whichever was left out."""
-    if not design.has("status"):
+    if not roles.has("status"):
         columns["status"] = Values(np.full(rows, EVENT, np.int8))
-    elif not design.has("time"):
+    elif not roles.has("time"):
         # A binary outcome is follow-up on which events come at time 0 and the rest leave at 1.
         columns["time"] = Values((columns["status"].array != EVENT).astype(np.float64))
     else:
-        _refuse_half_outcomes(design, columns["time"].missing, columns["status"].missing, rows)
-    if design.has("start"):
+        _refuse_half_outcomes(roles, columns["time"].missing, columns["status"].missing, rows)
+    if roles.has("start"):
         time, start = columns["time"], columns["start"]
         late = start.array >= time.array
         if (missing := any_of(time.missing, start.missing)) is not None:
             late &= ~missing
         if late.any():
-            row, show = late.argmax(), design.scale.show
+            row, show = late.argmax(), roles.scale.show
             raise DataError(
-                f"{design.one('start')} is not before {design.one('time')} in {late.sum():,} "
+                f"{roles.one('start')} is not before {roles.one('time')} in {late.sum():,} "
                 f"rows, such as ({show(start.array[row])}, {show(time.array[row])}]. "
                 "Such a row is never at risk: mend or drop it."
             )
 
 
 def _refuse_half_outcomes(
-    design: Design, no_time: Mask | None, no_status: Mask | None, rows: int
+    roles: ColumnRoles, no_time: Mask | None, no_status: Mask | None, rows: int
 ) -> None:
     if no_time is None and no_status is None:
         return
     no_time, no_status = (np.zeros(rows, bool) if m is None else m for m in (no_time, no_status))
-    time, status = design.one("time"), design.one("status")
+    time, status = roles.one("time"), roles.one("status")
     for lacking, present, count, filling in (
         (status, time, (no_status & ~no_time).sum(), "the value for censored"),
         (time, status, (no_time & ~no_status).sum(), "the time followed so far"),

@@ -14,7 +14,7 @@ from survframe.inputs.labels import encode, gist, one_form
 from survframe.inputs.numbers import Values, any_of, to_numpy
 from survframe.inputs.options import is_number, listed, quoted, several
 from survframe.kernels.arrays import Array
-from survframe.kernels.risk_sets import CENSORED, COMPETING, EVENT
+from survframe.kernels.records import CENSORED, COMPETING, EVENT
 
 _MISSING = 127
 _PLAUSIBLE_VALUES = 8

@@ -10,11 +10,12 @@ from survframe.cached import cached
 from survframe.errors import DataError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
-from survframe.inputs.design import is_category
-from survframe.inputs.timeline import Timeline
+from survframe.inputs.labels import one_form
+from survframe.inputs.risk_sets import RiskSets
+from survframe.inputs.roles import is_category
 from survframe.kernels.arrays import Array, Floats, Indices, Ints, Mask, Matrix
 from survframe.kernels.gather import gather
-from survframe.kernels.risk_sets import ENTRY, EVENT, SAME_BLOCK
+from survframe.kernels.records import ENTRY, EVENT, SAME_BLOCK
 from survframe.kernels.segments import Partition, Segments, pick
 from survframe.kernels.sorting import factorize, nest
 
@@ -41,12 +42,12 @@ class _Category:
 
     @classmethod
     def of(cls, cohort: Cohort, column: Column) -> Self:
-        idle = np.unique(cohort.timeline.order[never_at_risk(cohort.timeline)])
+        idle = np.unique(cohort.risk_sets.order[never_at_risk(cohort.risk_sets)])
         cells, by_group = nest(cohort.groups, factorize(cohort[column]))
         known = cells.segments.sizes > np.bincount(cells.of(idle), minlength=cells.count)
         firm = known
         if (cells.segments.sizes < _LEAST_SHARE * len(cohort) ** 2).any():
-            met = cells.sum(_events_met(cohort.timeline))
+            met = cells.sum(_events_met(cohort.risk_sets))
             firm = met > _LEAST_SHARE * by_group.spread(by_group.sum(met))
         return cls(column, cells, by_group, cohort[column][cells.examples], known, firm)
 
@@ -89,7 +90,7 @@ class Terms:
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        columns = cohort.design["covariates"]
+        columns = cohort.roles["covariates"]
         covariates = [_Category.of(cohort, x) if is_category(x) else x for x in columns]
         widths = np.ones((len(columns) + 1, cohort.groups.count), np.int64)
         for width, covariate in zip(widths[1:], covariates, strict=True):
@@ -109,7 +110,7 @@ class Terms:
         cells = most * max(len(self.cohort), len(self.counts) * most * _COPIES_OF_A_COVARIANCE)
         if most > MOST_TERMS or cells > MOST_CELLS:
             widths = np.diff(self.starts, axis=0).max(axis=1)
-            widest = self.cohort.design["covariates"][widths.argmax()]
+            widest = self.cohort.roles["covariates"][widths.argmax()]
             hint = f" {widest} has {widths.max() + 1:,} levels." if widths.max() > 1 else ""
             raise DataError(
                 f"`covariates` make {most:,} terms in a group, and the fit needs {cells:,} "
@@ -119,22 +120,22 @@ class Terms:
         return np.arange(most) < self.counts[:, None]
 
     def matrix(self) -> Matrix:
-        """A row for each term and a column for each entry of the timeline."""
-        timeline = self.cohort.timeline
-        x, entries = np.zeros((self.shown.shape[1], len(timeline))), timeline.order
+        """A row for each term and a column for each record of the risk sets."""
+        risk_sets = self.cohort.risk_sets
+        x, records = np.zeros((self.shown.shape[1], len(risk_sets))), risk_sets.order
         for covariate, start in zip(self.covariates, self.starts, strict=False):
             if isinstance(covariate, _Category):
                 cells, groups, places = covariate.contrasts
                 term = np.full(covariate.cells.count, -1)
                 term[cells] = start[groups] + places
-                term = term[covariate.cells.of(entries)]
+                term = term[covariate.cells.of(records)]
                 ones = np.flatnonzero(term >= 0)
                 x[term[ones], ones] = 1
             elif len(start) and (start == start[0]).all():
-                gather(self.cohort[covariate], entries, x[start[0]])
+                gather(self.cohort[covariate], records, x[start[0]])
             else:
-                term = timeline.groups.spread(start)
-                x[term, np.arange(len(entries))] = gather(self.cohort[covariate], entries)
+                term = risk_sets.groups.spread(start)
+                x[term, np.arange(len(records))] = gather(self.cohort[covariate], records)
         return x
 
     def predictor(self, cohort: Cohort) -> Callable[[Matrix], Floats]:
@@ -167,7 +168,7 @@ class Terms:
                 _, first, level = np.unique(covariate.values, True, True)
                 rows = self.cohort.places(covariate.cells.examples[first])
                 data = self.cohort.table[column.slot]
-                labels = [str(data[int(row)].as_py()).strip() for row in rows]
+                labels = [one_form(str(data[int(row)].as_py())) for row in rows]
                 cells, groups, places = covariate.contrasts
                 own = groups, start[groups] + places
                 references[every, start] = pick(
@@ -179,28 +180,31 @@ class Terms:
         return names, references, texts
 
 
-def _events_met(timeline: Timeline) -> Floats:
+def _events_met(risk_sets: RiskSets) -> Floats:
     """For each row, at how many event times it is at risk."""
-    opens = (timeline.status == EVENT) & (timeline.marks[:-1] != SAME_BLOCK)
-    passed = timeline.strata.cumsum(opens)
-    return timeline.by_row(np.where(timeline.status == ENTRY, -passed, passed))
+    opens = (risk_sets.status == EVENT) & (risk_sets.run_starts[:-1] != SAME_BLOCK)
+    passed = risk_sets.strata.cumsum(opens)
+    return risk_sets.by_row(np.where(risk_sets.status == ENTRY, -passed, passed))
 
 
-def never_at_risk(timeline: Timeline) -> Ints:
-    """The entries of the rows that are in no event's risk set."""
-    strata, is_event = timeline.strata, timeline.status == EVENT
-    if timeline.has_entries:
-        return np.flatnonzero(timeline.arrange(_events_met(timeline)) == 0)
+def never_at_risk(risk_sets: RiskSets) -> Ints:
+    """The records of the rows that are in no event's risk set."""
+    strata, is_event = risk_sets.strata, risk_sets.status == EVENT
+    if risk_sets.has_late_entry:
+        return np.flatnonzero(risk_sets.arrange(_events_met(risk_sets)) == 0)
     events = np.flatnonzero(np.append(is_event, True))
     first = np.minimum(events[events.searchsorted(strata.starts)], strata.ends)
     early = Segments.of_sizes(first - strata.starts)
-    entries: Ints = early.places() + early.spread(strata.starts)
-    return entries
+    records: Ints = early.places() + early.spread(strata.starts)
+    return records
 
 
-def centre(timeline: Timeline, x: Matrix, idle: Ints) -> Matrix:
-    """Take from terms each group's weighted means, without the `idle` entries, and return them."""
-    groups, weight = timeline.groups, np.maximum(timeline.weight, 0)
+def centred(
+    risk_sets: RiskSets, make_terms: Callable[[], Matrix], idle: Ints
+) -> tuple[Matrix, Matrix]:
+    """Terms less each group's weighted means, and those means, which leave out `idle` records."""
+    x = np.require(make_terms(), requirements="W")
+    groups, weight = risk_sets.groups, np.maximum(risk_sets.weight, 0)
     weight[idle if len(weight) else []] = 0
     size = groups.sum(weight) if len(weight) else groups.sizes - groups.among(idle).sizes
     means = np.empty((groups.count, len(x)))
@@ -209,7 +213,7 @@ def centre(timeline: Timeline, x: Matrix, idle: Ints) -> Matrix:
         means[:, term] = np.where(size > 0, groups.dot(values, weight) / size, 0)
         values[idle] = aside
         values -= groups.broadcast(means[:, term])
-    return means
+    return x, means
 
 
 def combine(x: Matrix, coef: Matrix, groups: Partition | Segments) -> Floats:

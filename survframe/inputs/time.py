@@ -1,7 +1,8 @@
 """Read times and horizons onto one scale: float64 or int64."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from fractions import Fraction
 from numbers import Integral
@@ -14,7 +15,7 @@ from survframe.errors import DataError, OptionError
 from survframe.inputs.columns import Column, is_numeric, is_text, is_whole
 from survframe.inputs.numbers import Values, parsed, read_numbers, too_many_digits
 from survframe.inputs.options import is_number, quoted, several
-from survframe.kernels.risk_sets import TIME_TOLERANCE
+from survframe.kernels.records import TIME_TOLERANCE
 
 Time = float | timedelta | np.timedelta64
 
@@ -39,6 +40,12 @@ class Horizon:
     value: float
     before: float
     through: float
+    given: Any = field(default=None, compare=False)
+
+
+NO_HORIZON = Horizon(math.inf, math.inf, math.inf)
+BINARY = Horizon(math.nan, 0.5, 0.5)
+"""The reader puts a binary outcome's events at time 0, and its other rows at time 1."""
 
 
 @dataclass(frozen=True)
@@ -75,26 +82,23 @@ class Scale:
         return bool(pa.types.is_floating(self.type))
 
     def read(self, column: Column, data: pa.ChunkedArray, *, signed: bool) -> Values:
-        too_long = DataError(
-            f"{column} holds times past 2^63 units. Use an origin or a longer unit."
-        )
         data = parsed(column, data)
         if is_text(column.value_type) and is_whole(data.type):
             raise too_many_digits(column)
         try:
             array, missing = read_numbers(data.cast(self.type) if self.is_duration else data)
         except pa.ArrowInvalid as error:
-            raise too_long from error
+            raise _too_long(column) from error
         if array.dtype == np.uint64 or (
             pa.types.is_decimal(data.type) and not self.is_float and array.dtype.kind == "f"
         ):
-            raise too_long
+            raise _too_long(column)
         if pa.types.is_floating(data.type) and data.type.bit_width < 64 and not self.is_float32:
             # Among wider times, a narrow 0.1 must be their 0.1.
             array = array.astype(data.type.to_pandas_dtype()).astype(str)
         array = array.astype(np.float64 if self.is_float else np.int64, copy=False)
         lowest = array.min(initial=0)
-        if self.is_float and not (np.isfinite(lowest) and np.isfinite(array.max(initial=0))):
+        if self.is_float and not (math.isfinite(lowest) and math.isfinite(array.max(initial=0))):
             raise DataError(
                 f"{column} holds an infinite time. Censor such rows at the end of their follow-up."
             )
@@ -128,7 +132,7 @@ class Scale:
         raise OptionError(f"`{argument}` is {quoted(given)}, but the time is {wanted}.")
 
     def horizon(self, argument: str, given: object) -> Horizon:
-        return self.horizon_at(self.amount(argument, given))
+        return replace(self.horizon_at(self.amount(argument, given)), given=given)
 
     def horizon_at(self, value: Any) -> Horizon:
         if self.is_float:
@@ -146,19 +150,17 @@ class Scale:
         return Horizon(shown, math.ceil(capped - slack) - 1, math.floor(capped + slack))
 
     def horizons(self, argument: str, given: object) -> tuple[Horizon, ...]:
-        return tuple(self.as_given(argument, given))
+        """Read one horizon or several, in rising order."""
+        return tuple(sorted({self.horizon(argument, one) for one in several(argument, given)}))
 
-    def as_given(self, argument: str, given: object) -> dict[Horizon, Any]:
-        """Read one horizon or several, in rising order, each with what the user wrote for it."""
-        return dict(
-            sorted({self.horizon(argument, one): one for one in several(argument, given)}.items())
-        )
-
-    def type_at(self, times: object) -> pa.DataType:
-        """The type that holds the option `times` as it was given, or else the times observed."""
-        horizons = () if times is None else self.horizons("times", times)
+    def type_at(self, horizons: Sequence[Horizon]) -> pa.DataType:
+        """The type that holds these horizons as they were given, or else the times observed."""
         exact = all(isinstance(h.value, int) and abs(h.value) <= _LARGEST for h in horizons)
         return self.type if exact else pa.float64()
+
+
+def _too_long(column: Column) -> DataError:
+    return DataError(f"{column} holds times past 2^63 units. Use an origin or a longer unit.")
 
 
 def _checked(column: Column) -> pa.DataType:

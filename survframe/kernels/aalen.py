@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Ints, Matrix, OutInts, OutMatrix
-from survframe.kernels.compile import or_one, scan
+from survframe.kernels.compile import interrupted, or_one, scan
 from survframe.kernels.moments import add_row, find_drift, invert_one, multiply
-from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.records import EVENT
 
 _ROWS_FOR_A_TERM = 3
 
@@ -17,7 +17,7 @@ def regress_events(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     status: Bytes,
     weight: Floats,
     frequency: Floats,
@@ -42,6 +42,8 @@ def regress_events(
         total = events = rows = 0.0
         step = stop = step_offsets[group + 1]
         for k in range(offsets[group + 1] - 1, offsets[group] - 1, -1):
+            if interrupted(k, 32 + len(x) ** 3):
+                return
             total = add_row(x, k, or_one(weight, k), total, mean, scatter, gap)
             rows += or_one(frequency, k)
             if status[k] != EVENT:
@@ -49,7 +51,7 @@ def regress_events(
             events += or_one(weight, k)
             for i in range(terms):
                 events_x[i] += or_one(weight, k) * x[i, k]
-            if not marks[k]:
+            if not run_starts[k]:
                 continue
             step -= 1
             rank = invert_one(scatter, floor, inverse)

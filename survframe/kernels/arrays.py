@@ -32,15 +32,15 @@ Array = NDArray[Any]
 NO_FLOATS: Floats = np.empty(0)
 NO_INDICES: Indices = np.empty(0, np.int32)
 
-_POOLED_LENGTHS = range(50_000, 4_000_000)
+_SHORTEST_POOLED, _LONGEST_POOLED = 50_000, 4_000_000
 
 
-def blank(length: int, dtype: DTypeLike = np.float64) -> Array:
+def empty(length: int, dtype: DTypeLike = np.float64) -> Array:
     """Like `np.empty`, but middling arrays come from Arrow's pool.
 
     The system takes those back after each call, and faulting them in again costs a quarter of
     the call.
     """
-    if int(length) in _POOLED_LENGTHS:
-        return np.frombuffer(pa.allocate_buffer(length * np.dtype(dtype).itemsize), dtype)
+    if _SHORTEST_POOLED <= length < _LONGEST_POOLED:
+        return np.frombuffer(pa.allocate_buffer(int(length) * np.dtype(dtype).itemsize), dtype)
     return np.empty(length, dtype)

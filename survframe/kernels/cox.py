@@ -1,6 +1,6 @@
 """The partial likelihood of a Cox model, its baseline hazard and its score residuals.
 
-`x` has a row for each term and a column for each entry of the timeline.
+`x` has a row for each term and a column for each record of the risk sets.
 """
 
 import math
@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, Matrix, OutFloats, OutMatrix
-from survframe.kernels.compile import helper, or_one, scan
+from survframe.kernels.compile import helper, interrupted, or_one, scan
 from survframe.kernels.moments import add_outer, add_row, multiply
-from survframe.kernels.risk_sets import ENTRY, EVENT
+from survframe.kernels.records import ENTRY, EVENT
 
 # Risks are kept relative to a recent large one, so that no predictor can overflow them.
 _HEADROOM = 30.0
@@ -87,9 +87,9 @@ def evaluate(
     first: int,
     last: int,
     offsets: Ints,
-    nesting: Ints,
+    strata_by_group: Ints,
     strata: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     status: Bytes,
     weight: Floats,
     frequency: Floats,
@@ -108,8 +108,8 @@ def evaluate(
 ) -> None:
     """Add up the log likelihood of each active group, and its two derivatives.
 
-    With late entry, `entered` has the place of each row's entry, and the last place for an entry.
-    If the last three have room, the first entry of each block of events gets the hazard's jump and
+    With late entry, `entered` has the place of each row's record, and the last place for a record.
+    If the last three have room, the first record of each block of events gets the hazard's jump and
     the mean that goes with it, and each event the part of its residual from its own time.
     """
     terms = len(x)
@@ -120,10 +120,12 @@ def evaluate(
             continue
         coef, gradient, information = coefs[group], gradients[group], informations[group]
         likelihood = 0.0
-        for stratum in range(nesting[group], nesting[group + 1]):
+        for stratum in range(strata_by_group[group], strata_by_group[group + 1]):
             total = tied = shift = events = count = peak = 0.0
             present, end = 0, strata[stratum + 1]
             for k in range(strata[stratum + 1] - 1, strata[stratum] - 1, -1):
+                if interrupted(k, 32 + terms * terms):
+                    return
                 predictor, is_event = _predictor(x, k, coef), status[k] == EVENT
                 if total < _WORN * peak and present and status[k] != ENTRY:
                     total, shift = _recount(
@@ -139,8 +141,8 @@ def evaluate(
                     multiply(mean, 1.0 if present else 0.0)
                 present += -1 if status[k] == ENTRY else 1
                 risk = or_one(weight, k) * math.exp(predictor - shift)
-                end = k + 1 if marks[k + 1] else end
-                is_tied = end > k + 1 or not marks[k] or or_one(frequency, k) > 1
+                end = k + 1 if run_starts[k + 1] else end
+                is_tied = end > k + 1 or not run_starts[k] or or_one(frequency, k) > 1
                 is_apart = efron and is_tied and is_event
                 if is_apart:
                     tied = add_row(x, k, risk, tied, tied_mean, tied_scatter, gap)
@@ -155,7 +157,7 @@ def evaluate(
                 likelihood += counted * predictor
                 for i in range(terms):
                     gradient[i] += counted * x[i, np.uint64(k)]
-                if not marks[k]:
+                if not run_starts[k]:
                     continue
 
                 logs, share, mixed, jump, jump_share, own, own_share = _efron_means(
@@ -196,7 +198,7 @@ def accumulate_hazard(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     x: Matrix,
     coefs: Matrix,
     centres: Matrix,
@@ -210,7 +212,7 @@ def accumulate_hazard(
         total = earlier = -np.inf
         multiply(mean, 0.0)
         for k in range(offsets[stratum], offsets[stratum + 1]):
-            if marks[k]:
+            if run_starts[k]:
                 earlier = total
                 for i in range(terms):
                     earlier_mean[i] = mean[i]

@@ -10,7 +10,7 @@ from survframe.kernels.arrays import (
     OutBytes,
     OutIndices,
     OutInts,
-    blank,
+    empty,
 )
 from survframe.kernels.compile import coming, helper, scan, span
 from survframe.kernels.intrinsics import prefetch
@@ -19,7 +19,7 @@ from survframe.kernels.threads import even_offsets
 
 def gather(values: Array, rows: Indices, into: Array | None = None) -> Array:
     """`values[rows]`, for values of one, four or eight bytes."""
-    taken = blank(len(rows), values.dtype) if into is None else into
+    taken = empty(len(rows), values.dtype) if into is None else into
     shares = even_offsets(len(rows))
     if values.itemsize == 1:
         _gather_bytes(shares, values.view(np.int8), rows, taken.view(np.int8))
@@ -32,7 +32,7 @@ def gather(values: Array, rows: Indices, into: Array | None = None) -> Array:
 
 def invert(order: Indices) -> Indices:
     """The place of each row in an order."""
-    places = blank(len(order), np.int32)
+    places = empty(len(order), np.int32)
     _invert(even_offsets(len(order)), order, places)
     return places
 

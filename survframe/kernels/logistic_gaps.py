@@ -4,6 +4,7 @@ With u = exp(-gap), the function 1 / (1 + u) and its square are polynomials on [
 1e-14, and each power of u is a running sum over the sorted values.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -13,18 +14,24 @@ from survframe.kernels.arrays import Floats, Ints, Matrix, OutMatrix
 from survframe.kernels.compile import scan
 from survframe.kernels.moments import multiply
 from survframe.kernels.segments import Segments
+from survframe.kernels.threads import in_parallel
 
 _DEGREE = 20
 
 
-def logistic_sums(segments: Segments, values: Floats, mass: Floats, *, backward: bool) -> Matrix:
-    """For each of the rising values, the sums of L and of L^2 over the lower (or higher) ones."""
+@functools.cache
+def _coefficients() -> Matrix:
     curves = (lambda u: 1 / (1 + u), lambda u: 1 / (1 + u) ** 2)
     fits = [Chebyshev.interpolate(curve, _DEGREE, domain=[0, 1]) for curve in curves]
-    coefficients = np.array([fit.convert(kind=Polynomial).coef for fit in fits], np.float64)
-    sums = np.empty((2, len(values)))
-    _sum_powers(segments.offsets, values, mass, coefficients, backward, sums)
-    return sums
+    return np.array([fit.convert(kind=Polynomial).coef for fit in fits], np.float64)
+
+
+def logistic_sums(segments: Segments, values: Floats, mass: Floats) -> tuple[Matrix, Matrix]:
+    """For each of the rising values, the sums of L and of L^2 over the lower and higher ones."""
+    lower, higher = np.empty((2, 2, len(values)))
+    run = functools.partial(_sum_powers, segments.offsets, values, mass, _coefficients())
+    in_parallel((lambda: run(False, lower), lambda: run(True, higher)), len(values))
+    return lower, higher
 
 
 @scan

@@ -11,7 +11,7 @@ import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutMatrix
 from survframe.kernels.compile import helper, interrupted, or_one, scan
-from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.records import EVENT
 
 _TERMS = 16
 _LEAF = 32
@@ -81,7 +81,7 @@ def logit_moments(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     status: Bytes,
     rank: Indices,
     levels: Ints,
@@ -89,7 +89,7 @@ def logit_moments(
     means: OutFloats,
     variances: OutFloats,
 ) -> None:
-    """Write the two at the first entry of each block of events."""
+    """Write the two at the first record of each block of events."""
     spare = np.zeros(_TERMS)
     waiting = np.zeros(64, np.int64)
     for stratum in range(first, last):
@@ -104,7 +104,7 @@ def logit_moments(
             mass[rank[k]] += or_one(weight, k)
             node = leaves + rank[k] // _LEAF
             stale[count], count, is_stale[node] = node, count + 1 - is_stale[node], 1
-            if not (marks[k] and status[k] == EVENT):
+            if not (run_starts[k] and status[k] == EVENT):
                 continue
 
             done = 0

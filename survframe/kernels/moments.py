@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from survframe.kernels.arrays import Floats, Ints, Matrix, OutFloats, OutMatrix
-from survframe.kernels.compile import helper, kernel
+from survframe.kernels.compile import helper, interrupted, kernel
 
 _COLLINEAR = 1e-10
 _GAPS_FOR_A_UNIT = 64
@@ -127,6 +127,8 @@ def units_of(offsets: Ints, x: Matrix) -> Matrix:
 @kernel
 def _invert_all(lower: Matrix, floor: Matrix, inverse: OutMatrix) -> None:
     for index in range(len(lower)):
+        if interrupted(index, floor.shape[1] ** 3):
+            return
         invert_one(lower[index], floor[index], inverse[index])
 
 

@@ -1,14 +1,17 @@
 """The scans of concordance beside the rank tree.
 
-An event's `pull` is its weight times the pair factor of its time; other rows have none.
+An event's `event_weight` is its weight times the pair factor of its time; other rows have none.
 """
+
+from functools import partial
 
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
 from survframe.kernels.compile import or_one, scan, span
 from survframe.kernels.intrinsics import either
-from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.records import EVENT
+from survframe.kernels.threads import in_parallel
 
 
 @scan
@@ -19,16 +22,15 @@ def keep_events(
     cut: Ints,
     status: Bytes,
     weight: Floats,
-    has_factor: bool,
-    pull: OutFloats,
+    factor: Floats,
+    event_weight: OutFloats,
 ) -> None:
-    """Find the pull of the events before each segment's `cut`, in place of their factor."""
     for segment in range(first, last):
         for k in span(offsets[segment], cut[segment]):
-            value = or_one(weight, k) * (pull[k] if has_factor else 1.0)
-            pull[k] = value if status[k] == EVENT else 0.0
+            value = or_one(weight, k) * or_one(factor, k)
+            event_weight[k] = value if status[k] == EVENT else 0.0
         for k in span(cut[segment], offsets[segment + 1]):
-            pull[k] = 0.0
+            event_weight[k] = 0.0
 
 
 @scan
@@ -36,11 +38,11 @@ def count_tied_events(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     rank: Indices,
     weight: Floats,
     frequency: Floats,
-    pull: Floats,
+    event_weight: Floats,
     by_rank: OutFloats,
     tied_time: OutFloats,
     tied_both: OutFloats,
@@ -52,14 +54,14 @@ def count_tied_events(
         start = begin
         while start < end:
             stop = start + 1
-            while not marks[stop]:
+            while not run_starts[stop]:
                 stop += 1
-            if stop - start > 1 and pull[start]:
+            if stop - start > 1 and event_weight[start]:
                 passed = 0.0
                 for k in span(start, stop):
                     same = by_rank[np.uint64(offsets[first] + rank[k])]
-                    unequal += pull[k] * (passed - same)
-                    equal += pull[k] * same
+                    unequal += event_weight[k] * (passed - same)
+                    equal += event_weight[k] * same
                     passed += or_one(weight, k)
                     by_rank[np.uint64(offsets[first] + rank[k])] = same + or_one(weight, k)
                 for k in span(start, stop):
@@ -67,8 +69,21 @@ def count_tied_events(
             start = stop
         if len(frequency):
             for k in range(begin, end):
-                equal += pull[k] * (weight[k] / frequency[k]) * (frequency[k] - 1) / 2
+                equal += event_weight[k] * (weight[k] / frequency[k]) * (frequency[k] - 1) / 2
         tied_time[segment], tied_both[segment] = unequal, equal
+
+
+def centre_both(
+    rows: tuple[Ints, Bytes],
+    weights: tuple[Floats, Floats],
+    share: Floats,
+    scale: Floats,
+    wins: tuple[OutFloats, OutFloats],
+) -> None:
+    """Centre each record's wins as an event and as a partner, given their two weights."""
+    as_event = partial(centre_wins, *rows, *weights[::-1], share, scale, True, wins[0])
+    as_partner = partial(centre_wins, *rows, *weights, 1 - share, -scale, False, wins[1])
+    in_parallel((as_event, as_partner), len(wins[0]))
 
 
 @scan
@@ -76,7 +91,7 @@ def centre_wins(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     mass: Floats,
     count_by: Floats,
     share: Floats,
@@ -91,7 +106,7 @@ def centre_wins(
         own_scale, own_share = scale[segment], share[segment]
         for step in range(end - begin):
             k = np.uint64(end - 1 - step if backward else begin + step)
-            passed = either(marks[k + np.uint64(backward)] > 0, running, passed)
+            passed = either(run_starts[k + np.uint64(backward)] > 0, running, passed)
             running += or_one(mass, k)
             wins[k] = or_one(count_by, k) * own_scale * (wins[k] - own_share * passed)
 
@@ -101,10 +116,10 @@ def sum_rank_variances(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     rank: Indices,
     weight: Floats,
-    pull: Floats,
+    event_weight: Floats,
     by_rank: OutFloats,
     variance: OutFloats,
 ) -> None:
@@ -118,8 +133,8 @@ def sum_rank_variances(
             spread += added * (at_risk - same) * (at_risk + same + added)
             at_risk += added
             by_rank[np.uint64(begin + rank[k])] = same + added
-            events += pull[k] * pull[k] / added
-            if marks[k] and events:
+            events += event_weight[k] * event_weight[k] / added
+            if run_starts[k] and events:
                 total += events * spread / at_risk
                 events = 0.0
         variance[segment] = total

@@ -5,7 +5,7 @@ import numpy as np
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutMatrix
 from survframe.kernels.compile import interrupted, or_one, scan, span
 from survframe.kernels.intrinsics import either
-from survframe.kernels.risk_sets import EVENT
+from survframe.kernels.records import EVENT
 
 
 @scan
@@ -13,10 +13,10 @@ def compare_arms(
     first: int,
     last: int,
     offsets: Ints,
-    nesting: Ints,
+    strata_by_group: Ints,
     strata: Ints,
     cut: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     status: Bytes,
     arm: Indices,
     weight: Floats,
@@ -26,7 +26,7 @@ def compare_arms(
     overlap: OutMatrix,
     magnitude: OutMatrix,
 ) -> None:
-    """Let each entry collect, as it leaves, what has built up while it was at risk.
+    """Let each record collect, as it leaves, what has built up while it was at risk.
 
     `overlap` plus its transpose is minus the covariance of two arms. `magnitude` is the size of
     an arm's terms before entries cancel exits, which bounds its rounding.
@@ -34,7 +34,7 @@ def compare_arms(
     arms = observed.shape[1]
     in_arm = np.zeros(arms)
     for group in span(first, last):
-        for stratum in range(nesting[group], nesting[group + 1]):
+        for stratum in range(strata_by_group[group], strata_by_group[group + 1]):
             at_risk = hazard = spread = counted = 0.0
             for k in span(strata[stratum], strata[stratum + 1]):
                 in_arm[np.uint32(arm[k])] += or_one(weight, k)
@@ -42,9 +42,9 @@ def compare_arms(
             for k in span(strata[stratum], strata[stratum + 1]):
                 if interrupted(k, arms):
                     return
-                if marks[k]:
+                if run_starts[k]:
                     events, end = or_one(weight, k), np.int64(k) + 1
-                    while not marks[np.uint64(end)]:
+                    while not run_starts[np.uint64(end)]:
                         events += or_one(weight, end)
                         end += 1
                     counts = (status[k] == EVENT) & (np.int64(k) < cut[stratum])

@@ -5,16 +5,17 @@ reads one number a level and an update is one vector add a level, so neither has
 depends on the data.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints, OutFloats, blank
+from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints, OutFloats, empty
 from survframe.kernels.compile import kernel, or_one
 from survframe.kernels.intrinsics import LANES, add_from_lane, prefetch
 from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import Ranks
-from survframe.kernels.threads import over_segments
+from survframe.kernels.threads import in_parallel, over_segments
 
 _DIGIT_BITS = 3
 _MOST_LEVELS = 12
@@ -33,23 +34,35 @@ class Sweep(NamedTuple):
     equal: Floats
 
 
-def sweep(
+class Pass(NamedTuple):
+    """A direction, the mass of the records that are passed, and what each record counts."""
+
+    backward: bool
+    mass: Floats
+    count_by: Floats = NO_FLOATS
+
+
+def sweep(segments: Segments, run_starts: Bytes, ranks: Ranks, *passes: Pass) -> list[Sweep]:
+    """Pass over the blocks that `run_starts` marks. Records of one block do not see each other."""
+    tasks = [partial(_one_pass, segments, run_starts, ranks, *one) for one in passes]
+    return in_parallel([*tasks], segments.total)
+
+
+def _one_pass(
     segments: Segments,
-    marks: Bytes,
+    run_starts: Bytes,
     ranks: Ranks,
-    mass: Floats,
-    count_by: Floats = NO_FLOATS,
-    *,
     backward: bool,
+    mass: Floats,
+    count_by: Floats,
 ) -> Sweep:
-    """Pass over the blocks that `marks` starts. Rows of one block do not see each other."""
-    result = Sweep(blank(segments.total), np.empty(segments.count), np.empty(segments.count))
+    result = Sweep(empty(segments.total), np.empty(segments.count), np.empty(segments.count))
 
     def work(first: int, last: int) -> None:
         leaves = int(ranks.levels[first:last].max(initial=0))
-        memory = blank(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
+        memory = empty(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
         tree = memory[-memory.ctypes.data // 8 % LANES :]  # One node, one cache line.
-        rows = (segments.offsets, marks, ranks.rank, ranks.levels, mass, count_by)
+        rows = (segments.offsets, run_starts, ranks.rank, ranks.levels, mass, count_by)
         _sweep(first, last, *rows, backward, tree, *result)
 
     over_segments(segments.offsets, work)
@@ -61,7 +74,7 @@ def _sweep(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     rank: Indices,
     levels: Ints,
     mass: Floats,
@@ -107,7 +120,7 @@ def _sweep(
             all_equal += or_one(count_by, k) * tied
 
             ahead += step
-            while marks[np.uint64(ahead + backward)] and unstored != ahead:
+            while run_starts[np.uint64(ahead + backward)] and unstored != ahead:
                 k = np.uint64(unstored)
                 place, added = np.uint32(rank[k]), or_one(mass, k)
                 for level in range(_MOST_LEVELS):

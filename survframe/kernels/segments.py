@@ -1,5 +1,6 @@
 """Runs of neighbouring rows, and sums within them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from survframe.kernels.arrays import (
     Mask,
     OutFloats,
     OutInts,
-    blank,
+    empty,
 )
 from survframe.kernels.compile import coming, kernel, or_one, scan, span, summing_helper
 from survframe.kernels.gather import gather
@@ -35,6 +36,10 @@ class Segments:
         offsets = np.zeros(len(sizes) + 1, np.int64)
         sizes.cumsum(out=offsets[1:])
         return cls(offsets)
+
+    @classmethod
+    def singles(cls, count: int) -> "Segments":
+        return _Singles(np.arange(count + 1))
 
     @property
     def count(self) -> int:
@@ -60,17 +65,24 @@ class Segments:
         return self.dot(values, values[:0])
 
     def dot(self, left: Array, right: Array) -> Floats:
-        sums = blank(self.count)
+        sums = empty(self.count)
         _dot(self.offsets, _floats(left), _floats(right), sums)
         return sums
 
+    def combine(self, terms: Iterable[tuple[Floats | float, Array]]) -> Floats:
+        """Add up arrays, each times a factor for each segment."""
+        total, zeros = empty(self.total), np.zeros(self.count)
+        for number, (factor, values) in enumerate(terms):
+            _add_scaled(self.offsets, zeros + factor, _floats(values), not number, total)
+        return total
+
     def cumsum(self, values: Array, *, backward: bool = False) -> Floats:
-        sums = blank(len(values))
+        sums = empty(len(values))
         _accumulate(self.offsets, _floats(values), backward, False, sums)
         return sums
 
     def cumprod(self, values: Floats) -> Floats:
-        products = blank(len(values))
+        products = empty(len(values))
         _accumulate(self.offsets, values, False, True, products)
         return products
 
@@ -95,7 +107,7 @@ class Segments:
         """Repeat each segment's value over its positions."""
         if values.ndim > 1 or values.itemsize != 8 or self.total < _ROWS_WORTH_A_KERNEL:
             return values.repeat(self.sizes, axis=0)
-        spread = blank(self.total, values.dtype)
+        spread = empty(self.total, values.dtype)
         _spread(self.offsets, np.ascontiguousarray(values).view(np.int64), spread.view(np.int64))
         return spread
 
@@ -114,9 +126,22 @@ class Segments:
         """The same segments, over a rising selection of the positions."""
         return Segments(positions.searchsorted(self.offsets))
 
-    def merge(self, outer: "Segments") -> "Segments":
-        """Join the segments that `outer` puts together."""
-        return Segments(self.offsets[outer.offsets])
+    def nest(self, inner: "Segments") -> "Segments":
+        """Join the inner segments that these put together."""
+        return Segments(inner.offsets[self.offsets])
+
+
+class _Singles(Segments):
+    """One position a segment, as groups without strata have."""
+
+    def sum(self, values: Array) -> Floats:
+        return _floats(values)
+
+    def spread(self, values: Array) -> Array:
+        return values
+
+    def nest(self, inner: Segments) -> Segments:
+        return inner
 
 
 @dataclass(frozen=True)
@@ -130,6 +155,10 @@ class Partition:
     @classmethod
     def whole(cls, rows: int) -> Self:
         return cls(NO_INDICES, 1, rows)
+
+    @classmethod
+    def of_segments(cls, segments: Segments) -> Self:
+        return cls(segments.ids(), segments.count, segments.total)
 
     @property
     def is_whole(self) -> bool:
@@ -179,7 +208,7 @@ def pick(values: Array, positions: Ints, valid: Mask, fill: Any) -> Array:
     """Take values at the positions that are valid, and `fill` elsewhere."""
     if not len(values):
         return np.full((len(positions), *values.shape[1:]), fill, values.dtype)
-    room = blank(len(positions), values.dtype) if values.ndim == 1 else None
+    room = empty(len(positions), values.dtype) if values.ndim == 1 else None
     picked = values.take(positions, axis=0, out=room, mode="clip")
     picked[~valid] = fill
     return picked
@@ -207,6 +236,22 @@ def _sum_products(begin: int, end: int, left: Floats, right: Floats) -> float:
     for k in span(begin, end):
         total += left[k] * or_one(right, k)
     return total
+
+
+@scan
+def _add_scaled(
+    first: int,
+    last: int,
+    offsets: Ints,
+    factors: Floats,
+    values: Floats,
+    fresh: bool,
+    total: OutFloats,
+) -> None:
+    for segment in span(first, last):
+        factor = factors[segment]
+        for k in span(offsets[segment], offsets[segment + 1]):
+            total[k] = (factor * values[k] if factor else 0.0) + (0.0 if fresh else total[k])
 
 
 @scan

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survframe.kernels.arrays import Array, Indices, Ints, OutBytes, OutIndices, OutInts, blank
+from survframe.kernels.arrays import Array, Indices, Ints, OutBytes, OutIndices, OutInts, empty
 from survframe.kernels.compile import coming, helper, kernel, scan, span
 from survframe.kernels.intrinsics import prefetch
 from survframe.kernels.segments import Partition, Segments
-from survframe.kernels.threads import available, both, even_offsets
+from survframe.kernels.threads import available, even_offsets, in_parallel
 
 _LARGEST = 2**63 - 1
 _SHORT_RUN = 32
@@ -35,15 +35,15 @@ class Ordering:
     values: Array
     segments: Segments
 
-    def marks(self) -> OutBytes:
+    def run_starts(self) -> OutBytes:
         """1 where a run of equal values starts, and once more past the end."""
-        marks = np.ones(len(self.order) + 1, np.int8)
-        np.not_equal(self.values[1:], self.values[:-1], out=marks[1:-1].view(bool))
-        marks[self.segments.starts] = 1
-        return marks
+        run_starts = np.ones(len(self.order) + 1, np.int8)
+        np.not_equal(self.values[1:], self.values[:-1], out=run_starts[1:-1].view(bool))
+        run_starts[self.segments.starts] = 1
+        return run_starts
 
     def ranks(self) -> Ranks:
-        rank, levels = blank(len(self.order), np.int32), np.empty(self.segments.count, np.int64)
+        rank, levels = empty(len(self.order), np.int32), np.empty(self.segments.count, np.int64)
         _rank(self.segments.offsets, *bits(self.values), self.order, rank, levels)
         return Ranks(rank, levels)
 
@@ -70,7 +70,7 @@ def sort(values: Array, parts: Partition) -> Ordering:
     _fit_keys(raw, is_float, parts.codes, key_bits, lowest, shift)
 
     shares = even_offsets(rows)
-    words, order = blank(rows, np.int64), blank(rows, np.int32)
+    words, order = empty(rows, np.int64), empty(rows, np.int32)
     _pack(shares, raw, is_float, parts.codes, lowest, shift, key_bits, row_bits, words)
     _sort_words(words)
     _unpack(shares, raw, row_bits, words, order)
@@ -94,7 +94,7 @@ def _sort_words(words: Array) -> None:
         return
     half = len(words) // 2
     words.partition(half)
-    both(lambda: _sort_words(words[:half]), lambda: _sort_words(words[half:]), len(words))
+    in_parallel((lambda: _sort_words(words[:half]), lambda: _sort_words(words[half:])), len(words))
 
 
 def factorize(values: Array) -> Partition:
@@ -105,7 +105,7 @@ def factorize(values: Array) -> Partition:
     if values.dtype.kind == "i":
         lowest = int(values.min())
         if (width := int(values.max()) - lowest + 1) <= 2 * rows:
-            codes = blank(rows, np.int32)
+            codes = empty(rows, np.int32)
             count = _number_by_table(values, lowest, np.zeros(width, np.int32), codes)
             return Partition(codes, count, rows)
     ranks = sort(values, Partition.whole(rows)).ranks()

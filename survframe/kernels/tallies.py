@@ -3,8 +3,8 @@
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutInts
-from survframe.kernels.compile import or_one, scan, span
-from survframe.kernels.risk_sets import ENTRY, EVENT
+from survframe.kernels.compile import scan, span, summing_helper
+from survframe.kernels.records import ENTRY, EVENT
 
 
 @scan
@@ -12,7 +12,7 @@ def count_subjects(
     first: int,
     last: int,
     offsets: Ints,
-    nesting: Ints,
+    strata_by_group: Ints,
     strata: Ints,
     cut: Ints,
     status: Bytes,
@@ -31,14 +31,14 @@ def count_subjects(
     seen = np.zeros(most, np.int32)
     for group in range(first, last):
         count = 0
-        for stratum in range(nesting[group], nesting[group + 1]):
+        for stratum in range(strata_by_group[group], strata_by_group[group + 1]):
             until = cut[stratum]
-            entries = span(strata[stratum], strata[stratum + 1] if late else until)
+            records = span(strata[stratum], strata[stratum + 1] if late else until)
             if not (most or len(frequency)):
-                for k in entries:
+                for k in records:
                     count += status[k] == early if np.int64(k) < until else status[k] != ENTRY
                 continue
-            for k in entries:
+            for k in records:
                 if not (status[k] == early if np.int64(k) < until else status[k] != ENTRY):
                     continue
                 if most and count >= most:
@@ -58,7 +58,7 @@ def find_comparable(
     first: int,
     last: int,
     offsets: Ints,
-    marks: Bytes,
+    run_starts: Bytes,
     status: Bytes,
     partners_from: OutInts,
     events_until: OutInts,
@@ -67,12 +67,24 @@ def find_comparable(
     for stratum in range(first, last):
         begin, end = offsets[stratum], offsets[stratum + 1]
         k = begin
-        while k < end and (k == begin or status[k - 1] != EVENT or not marks[k]):
+        while k < end and (k == begin or status[k - 1] != EVENT or not run_starts[k]):
             k += 1
         partners_from[stratum], k = k, max(end - 1, begin)
-        while not marks[k]:
+        while not run_starts[k]:
             k -= 1
         events_until[stratum] = k
+
+
+@summing_helper
+def _sum_powers(
+    begin: int, cut: int, end: int, status: Bytes, early: int, weight: Floats, frequency: Floats
+) -> tuple[float, float]:
+    total = squares = 0.0
+    for k in span(begin, end):
+        own = weight[k] if (status[k] == early) | (np.int64(k) >= cut) else 0.0
+        total += own
+        squares += own * abs(own) / frequency[k] if len(frequency) else own * abs(own)
+    return total, squares
 
 
 @scan
@@ -80,7 +92,7 @@ def count_effective(
     first: int,
     last: int,
     offsets: Ints,
-    nesting: Ints,
+    strata_by_group: Ints,
     strata: Ints,
     cut: Ints,
     status: Bytes,
@@ -93,8 +105,8 @@ def count_effective(
     """Kish's effective number of the rows that `count_subjects` counts."""
     for group in range(first, last):
         total = squares = 0.0
-        for stratum in range(nesting[group], nesting[group + 1]):
-            for k in span(strata[stratum], strata[stratum + 1] if late else cut[stratum]):
-                own = weight[k] * (status[k] == early or np.int64(k) >= cut[stratum])
-                total, squares = total + own, squares + own * abs(own) / or_one(frequency, k)
+        for stratum in range(strata_by_group[group], strata_by_group[group + 1]):
+            end = strata[stratum + 1] if late else cut[stratum]
+            sums = _sum_powers(strata[stratum], cut[stratum], end, status, early, weight, frequency)
+            total, squares = total + sums[0], squares + sums[1]
         counts[group] = total / squares * total

@@ -10,7 +10,7 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import pairwise
 from threading import Thread
-from typing import TypeVar, cast
+from typing import Any, TypeVar, overload
 
 import numba
 import numpy as np
@@ -41,13 +41,17 @@ def available(rows: int) -> int:
     return int(setting)
 
 
-def side_by_side(tasks: Sequence[Callable[[], T]], rows: int) -> list[T]:
+@overload
+def in_parallel(tasks: tuple[Callable[[], T], Callable[[], U]], rows: int) -> tuple[T, U]: ...
+@overload
+def in_parallel(tasks: list[Callable[[], T]], rows: int) -> list[T]: ...
+def in_parallel(tasks: Sequence[Callable[[], Any]], rows: int) -> Sequence[Any]:
     """Run tasks that each cover about so many rows, and return their results in order."""
     threads = available(rows)
     workers = min(threads, len(tasks))
     if workers <= 1:
         return [task() for task in tasks]
-    results: dict[int, T] = {}
+    results: dict[int, Any] = {}
     waiting = iter(list(enumerate(tasks)))
     failures: list[BaseException] = []
 
@@ -82,12 +86,6 @@ def stop_if_abandoned() -> None:
             raise failures[0]
 
 
-def both(first: Callable[[], T], second: Callable[[], U], rows: int) -> tuple[T, U]:
-    """Run two tasks side by side."""
-    tasks: list[Callable[[], object]] = [first, second]
-    return cast("tuple[T, U]", tuple(side_by_side(tasks, rows)))
-
-
 def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
     """Call `work(first, last)` on runs of whole segments that hold about equally many rows."""
     count, rows = len(offsets) - 1, int(offsets[-1])
@@ -96,7 +94,7 @@ def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
         return
     inner = np.searchsorted(offsets, np.linspace(0, rows, 4 * threads + 1)[1:-1])
     cuts = sorted({0, *inner.tolist(), count})
-    side_by_side([partial(work, first, last) for first, last in pairwise(cuts)], rows)
+    in_parallel([partial(work, first, last) for first, last in pairwise(cuts)], rows)
 
 
 def even_offsets(rows: int) -> Ints:

@@ -2,6 +2,7 @@
 
 from survframe.methods.accuracy import AccuracyMethods
 from survframe.methods.base import FrameT
+from survframe.methods.calibration import CalibrationMethods
 from survframe.methods.concordance import ConcordanceMethods
 from survframe.methods.curves import CurveMethods
 from survframe.methods.discrimination import DiscriminationMethods
@@ -14,6 +15,7 @@ class Surv(
     CurveMethods[FrameT],
     ModelMethods[FrameT],
     DiscriminationMethods[FrameT],
+    CalibrationMethods[FrameT],
     AccuracyMethods[FrameT],
     ResultMethods[FrameT],
 ):

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
-from survframe.inputs.options import several_or_none
+from survframe.measures.brier import Brier
+from survframe.measures.net_benefit import NetBenefit
+from survframe.measures.reclassification import Reclassification
+from survframe.measures.report import Report
 from survframe.methods.base import (
     FrameT,
     Higher,
@@ -13,117 +16,9 @@ from survframe.methods.base import (
     Status,
     Times,
 )
-from survframe.statistics.accuracy.brier import Brier, BrierDifference
-from survframe.statistics.accuracy.calibration import Calibration
-from survframe.statistics.accuracy.calibration_summary import CalibrationSummary
-from survframe.statistics.accuracy.net_benefit import NetBenefit
-from survframe.statistics.accuracy.reclassification import Reclassification
-from survframe.statistics.horizons import RiskLayout
-from survframe.statistics.report import Report
 
 
 class AccuracyMethods(Methods[FrameT]):
-    def calibration(
-        self,
-        time: IntoColumn,
-        status: IntoColumn,
-        risk: Risks,
-        *,
-        times: Times | None = None,
-        bins: int = 10,
-        by: IntoColumns = None,
-        frequency: IntoColumn = None,
-        event: Status = None,
-        censored: Status = None,
-        competing: Status = None,
-        conf_level: float = 0.95,
-    ) -> FrameT:
-        """Observed against predicted risk, in bins of the predicted risk.
-
-        `observed` is 1 - Kaplan-Meier, or Aalen-Johansen with `competing`. `risk` is as in `brier`.
-
-        Parameters
-        ----------
-        bins
-            How many quantile groups to make. Equal risks stay together, so there may be fewer.
-
-        Examples
-        --------
-        >>> from survframe.datasets import lung
-        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
-        >>> bins = rows.surv.calibration("time", "status", "risk", times=365, bins=3)
-        >>> bins.select("bin", "size", "predicted", "observed")
-        shape: (3, 4)
-        ┌─────┬──────┬───────────┬──────────┐
-        │ bin ┆ size ┆ predicted ┆ observed │
-        │ --- ┆ ---  ┆ ---       ┆ ---      │
-        │ i64 ┆ i64  ┆ f64       ┆ f64      │
-        ╞═════╪══════╪═══════════╪══════════╡
-        │ 1   ┆ 77   ┆ 0.456334  ┆ 0.450922 │
-        │ 2   ┆ 78   ┆ 0.605185  ┆ 0.607627 │
-        │ 3   ┆ 73   ┆ 0.70845   ┆ 0.719737 │
-        └─────┴──────┴───────────┴──────────┘
-        """
-        layout, columns = RiskLayout.split(risk)
-        return self._run(
-            Calibration(layout.times(times), layout, conf_level=conf_level, bins=bins),
-            time,
-            status,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            competing=competing,
-            risk=columns,
-            binary=True,
-        )
-
-    def calibration_summary(
-        self,
-        time: IntoColumn,
-        status: IntoColumn,
-        risk: Risks,
-        *,
-        times: Times | None = None,
-        by: IntoColumns = None,
-        frequency: IntoColumn = None,
-        event: Status = None,
-        censored: Status = None,
-        conf_level: float = 0.95,
-    ) -> FrameT:
-        """Calibration in three numbers. At its best, the first two are 1 and the last is 0.
-
-        `observed_expected` is the observed risk over the mean predicted risk. `slope` is the Cox
-        coefficient of log(-log(1 - risk)) up to the horizon. `ici` is the mean gap between each
-        risk and a smooth estimate of the observed risk. `risk` is as in `brier`.
-
-        Examples
-        --------
-        >>> from survframe.datasets import lung
-        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
-        >>> summary = rows.surv.calibration_summary("time", "status", "risk", times=365)
-        >>> summary.select("observed_expected", "slope", "ici")
-        shape: (1, 3)
-        ┌───────────────────┬──────────┬──────────┐
-        │ observed_expected ┆ slope    ┆ ici      │
-        │ ---               ┆ ---      ┆ ---      │
-        │ f64               ┆ f64      ┆ f64      │
-        ╞═══════════════════╪══════════╪══════════╡
-        │ 1.004728          ┆ 1.087287 ┆ 0.024821 │
-        └───────────────────┴──────────┴──────────┘
-        """
-        layout, columns = RiskLayout.split(risk)
-        return self._run(
-            CalibrationSummary(layout.times(times), layout, conf_level=conf_level),
-            time,
-            status,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            risk=columns,
-        )
-
     def brier(
         self,
         time: IntoColumn,
@@ -165,21 +60,7 @@ class AccuracyMethods(Methods[FrameT]):
         │ 0.236142 ┆ 0.009998 ┆ 0.023249 │
         └──────────┴──────────┴──────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        return self._run(
-            Brier(layout.times(times), layout, conf_level=conf_level),
-            time,
-            status,
-            by=by,
-            case_weight=case_weight,
-            frequency=frequency,
-            cluster=cluster,
-            event=event,
-            censored=censored,
-            competing=competing,
-            risk=columns,
-            binary=True,
-        )
+        return self._run(Brier, locals())
 
     def compare_brier(
         self,
@@ -218,25 +99,7 @@ class AccuracyMethods(Methods[FrameT]):
         │ -0.005195  ┆ 0.006625 ┆ 0.432979 │
         └────────────┴──────────┴──────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        reference_layout, references = RiskLayout.split(reference)
-        return self._run(
-            BrierDifference(
-                reference_layout.times(layout.times(times)), layout, reference_layout, conf_level
-            ),
-            time,
-            status,
-            by=by,
-            case_weight=case_weight,
-            frequency=frequency,
-            cluster=cluster,
-            event=event,
-            censored=censored,
-            competing=competing,
-            risk=columns,
-            reference_risk=references,
-            binary=True,
-        )
+        return self._run(Brier, locals())
 
     def reclassification(
         self,
@@ -279,26 +142,7 @@ class AccuracyMethods(Methods[FrameT]):
         │ 0.30931 ┆ 0.150557 ┆ 0.027375 ┆ 0.013722 │
         └─────────┴──────────┴──────────┴──────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        reference_layout, references = RiskLayout.split(reference)
-        return self._run(
-            Reclassification(
-                reference_layout.times(layout.times(times)),
-                layout,
-                reference_layout,
-                conf_level,
-                several_or_none("cuts", cuts) or (),
-            ),
-            time,
-            status,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            risk=columns,
-            reference_risk=references,
-            binary=True,
-        )
+        return self._run(Reclassification, locals())
 
     def net_benefit(
         self,
@@ -312,6 +156,7 @@ class AccuracyMethods(Methods[FrameT]):
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
+        conf_level: float = 0.95,
     ) -> FrameT:
         """The decision curve: true positives less weighted false positives, for each person.
 
@@ -338,22 +183,7 @@ class AccuracyMethods(Methods[FrameT]):
         │ 0.6            ┆ 0.081729    ┆ -0.023104 │
         └────────────────┴─────────────┴───────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        return self._run(
-            NetBenefit(
-                layout.times(times),
-                layout,
-                thresholds=several_or_none("thresholds", thresholds) or (),
-            ),
-            time,
-            status,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            risk=columns,
-            binary=True,
-        )
+        return self._run(NetBenefit, locals())
 
     def report(
         self,
@@ -363,6 +193,8 @@ class AccuracyMethods(Methods[FrameT]):
         *,
         times: Times | None = None,
         risk: Risks = None,
+        reference: IntoColumn = None,
+        reference_risk: Risks = None,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         event: Status = None,
@@ -380,6 +212,9 @@ class AccuracyMethods(Methods[FrameT]):
         risk
             The score's predicted risks: a column, or {horizon: column}. For several scores, a list
             with one of these for each.
+        reference, reference_risk
+            Another model's score and risks. Each row then has the paired `difference` from it, and
+            the interval and `p_value` are those of the difference.
 
         Examples
         --------
@@ -397,16 +232,4 @@ class AccuracyMethods(Methods[FrameT]):
         │ auc     ┆ 365  ┆ 0.611557 ┆ 0.03904  │
         └─────────┴──────┴──────────┴──────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        return self._run(
-            Report(layout.times(times), layout, conf_level),
-            time,
-            status,
-            score=score,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-            risk=columns,
-        )
+        return self._run(Report, locals())

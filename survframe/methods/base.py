@@ -1,7 +1,7 @@
 """What every method shares: naming columns, and handing a statistic to a frame library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, KeysView, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, KeysView, Mapping, Sequence
 from itertools import chain, count
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from survframe.errors import ColumnError, OptionError
+from survframe.execution.query import Query
 from survframe.inputs.columns import Column
-from survframe.inputs.design import Design
+from survframe.inputs.predictions import Layout
+from survframe.inputs.roles import RISKS, ColumnRoles
 from survframe.inputs.status import Coding
 from survframe.inputs.time import Time
-from survframe.statistics.base import Addition, Statistic
-from survframe.statistics.query import Query
+from survframe.measures.base import RowStatistic, Statistic
 
 FrameT = TypeVar("FrameT")
 
@@ -33,9 +34,23 @@ Names = str | Sequence[str]
 Higher = Literal["risk", "survival"]
 Censoring = Literal["km", "cox"]
 
-_SEVERAL = ("score", "by", "label", "strata", "cluster", "covariates", "risk", "reference_risk")
+_MODELS = ("score", "reference", "risk", "reference_risk")
+_SEVERAL = ("by", "label", "strata", "cluster", "covariates", "score", "risk", "reference_risk")
+ROLES = (
+    "time",
+    "status",
+    "start",
+    *_MODELS,
+    "covariates",
+    "between",
+    "by",
+    "strata",
+    "cluster",
+    "case_weight",
+    "frequency",
+    "train",
+)
 _LABELLED = ("score", "covariates", "risk")
-_REQUIRED = ("score", "reference", "reference_risk", "covariates", "between")
 
 
 class Found(NamedTuple):
@@ -73,60 +88,79 @@ class Methods(ABC, Generic[FrameT]):
         return is_names or isinstance(columns, list | tuple | KeysView)
 
     def _run(
-        self,
-        statistic: Statistic | Addition,
-        time: IntoColumn,
-        status: IntoColumn,
-        *,
-        event: Status = None,
-        censored: Status = None,
-        competing: Status = None,
-        higher: str = "risk",
-        binary: bool = False,
-        **roles: IntoColumns,
+        self, kind: type[Statistic] | type[RowStatistic], arguments: Mapping[str, Any]
     ) -> FrameT:
-        if time is None and (status is None or not binary):
+        """Run a method, given its arguments: columns by their roles, and options by their names."""
+        if arguments["time"] is None and (arguments["status"] is None or not kind.takes_binary):
             raise OptionError("`time` is None, but this call needs a time. Name its column.")
-        rows_are_subjects = roles.get("cluster") is False or roles.get("cluster") is np.False_
-        if rows_are_subjects:
-            del roles["cluster"]
-        columns, sources = self._bind_all({"time": time, "status": status, **roles})
-        coding = Coding.parse(event, censored, competing)
-        query = Query.of(statistic, Design(columns, coding, higher, rows_are_subjects))
-        if isinstance(statistic, Addition):
+        required = (
+            "score",
+            "covariates",
+            "between",
+            None if "reference_risk" in arguments else "reference",
+        )
+        given = {
+            role: arguments[role]
+            for role in ROLES
+            if role in arguments and (arguments[role] is not None or role in required)
+        }
+        if rows_are_subjects := given.get("cluster") is False or given.get("cluster") is np.False_:
+            del given["cluster"]
+        columns, sources, models = self._bind_all(given)
+        coding = Coding.parse(*map(arguments.get, ("event", "censored", "competing")))
+        roles = ColumnRoles(
+            columns, coding, arguments.get("higher", "risk"), rows_are_subjects, models
+        )
+        statistic = kind.of(roles, arguments)
+        query = Query.of(statistic, roles)
+        if isinstance(statistic, RowStatistic):
             self._check_new_names(statistic, query)
         return self._execute(query, sources)
 
     def _bind_all(
-        self, roles: Mapping[str, IntoColumns]
-    ) -> tuple[dict[str, tuple[Column, ...]], dict[str, Any]]:
-        """Find the columns of each role, and the source of each slot."""
-        columns, sources = {}, {}
-        for role, given in roles.items():
-            if given is not None or role in _REQUIRED:
-                bound = self._bind(role, given)
-                columns[role] = tuple(bound)
-                sources.update({column.slot: source for column, source in bound.items()})
-        return columns, sources
+        self, given: Mapping[str, IntoColumns]
+    ) -> tuple[dict[str, tuple[Column, ...]], dict[str, Any], dict[str, list[Layout]]]:
+        """Find the columns of each role, the source of each slot, and the layout of each model."""
+        columns: dict[str, tuple[Column, ...]] = {}
+        sources: dict[str, Any] = {}
+        models: dict[str, list[Layout]] = {}
+        for argument, value in given.items():
+            # Where only risks are judged, the reference is risks too.
+            role = (
+                "reference_risk" if argument == "reference" and "score" not in given else argument
+            )
+            bound, layouts = dict[Column, Any](), list[Layout]()
+            listed: Sequence[Any] = value if self._is_list(value) else [value]
+            for one in listed:
+                is_grid, first = isinstance(one, Mapping) and role in RISKS, len(bound)
+                own = self._bind(argument, role, [*one.values()] if is_grid else [one], bound)
+                if is_grid:
+                    layouts.append(Layout(slice(first, first + len(own)), tuple(one)))
+                else:
+                    layouts += [Layout(slice(i, i + 1)) for i in range(first, first + len(own))]
+                bound |= own
+            if not bound and role not in ("by", "label", "strata"):
+                raise ColumnError(f"`{argument}` selects no column. Name at least one.")
+            if len(bound) > 1 and role not in _SEVERAL:
+                raise ColumnError(f"`{argument}` selects {len(bound)} columns. Name one.")
+            columns[role] = tuple(bound)
+            sources |= {column.slot: source for column, source in bound.items()}
+            models |= {role: layouts} if role in _MODELS else {}
+        return columns, sources, models
 
-    def _bind(self, role: str, given: IntoColumns) -> dict[Column, Any]:
-        argument = "reference" if role == "reference_risk" else role
-        listed = given if self._is_list(given) else [given]
-        found: list[Found] = []
-        for one in listed:
-            columns = self._find(argument, one)
-            is_labelled = role in _LABELLED and not isinstance(one, str)
-            found += [_told_apart(column, found) for column in columns] if is_labelled else columns
-        if not found and role not in ("by", "label", "strata"):
-            raise ColumnError(f"`{argument}` selects no column. Name at least one.")
-        if len(found) > 1 and role not in _SEVERAL:
-            raise ColumnError(f"`{argument}` selects {len(found)} columns. Name one.")
-        return {
-            Column(argument, name, f"{role}_{number}" if number else role, kind): source
-            for number, (name, kind, source) in enumerate(found)
-        }
+    def _bind(
+        self, argument: str, role: str, given: Sequence[IntoColumn], earlier: Collection[Column]
+    ) -> dict[Column, Any]:
+        bound: dict[Column, Any] = {}
+        for one in given:
+            for name, kind, source in self._find(argument, one):
+                if role in _LABELLED and not isinstance(one, str):
+                    name = _told_apart(name, {column.name for column in (*earlier, *bound)})
+                number = len(earlier) + len(bound)
+                bound[Column(argument, name, f"{role}_{number}" if number else role, kind)] = source
+        return bound
 
-    def _check_new_names(self, statistic: Addition, query: Query) -> None:
+    def _check_new_names(self, statistic: RowStatistic, query: Query) -> None:
         if statistic.name is None:
             for name in query.schema.keys() & set(self._names()):
                 raise ColumnError(
@@ -137,8 +171,13 @@ class Methods(ABC, Generic[FrameT]):
             raise OptionError(f"`name` is {statistic.name!r:.60}. Give some text.")
 
 
-def _told_apart(column: Found, earlier: list[Found]) -> Found:
+def names_horizons(models: Risks) -> bool:
+    return any(
+        isinstance(one, Mapping) for one in (models if isinstance(models, list) else [models])
+    )
+
+
+def _told_apart(name: Hashable, taken: set[Hashable]) -> Hashable:
     """Number an expression that has the name of an earlier column."""
-    taken = {other.name for other in earlier}
-    names = chain([column.name], (f"{column.name}_{number}" for number in count(2)))
-    return column._replace(name=next(name for name in names if name not in taken))
+    names = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(name for name in names if name not in taken)

@@ -2,8 +2,11 @@
 
 from typing import Literal
 
-from survframe.inputs.options import several
 from survframe.inputs.time import Time
+from survframe.measures.concordance import Concordance, Influence
+from survframe.measures.gonen_heller import GonenHeller
+from survframe.measures.ranks import EventRanks
+from survframe.measures.time_weights import TimeWeights
 from survframe.methods.base import (
     Censoring,
     FrameT,
@@ -14,11 +17,6 @@ from survframe.methods.base import (
     Names,
     Status,
 )
-from survframe.statistics.bootstrap import Bootstrap
-from survframe.statistics.ranking.concordance import Concordance, ConcordanceDifference, Influence
-from survframe.statistics.ranking.gonen_heller import GonenHeller
-from survframe.statistics.ranking.ranks import EventRanks
-from survframe.statistics.ranking.time_weights import TimeWeights
 
 
 class ConcordanceMethods(Methods[FrameT]):
@@ -79,28 +77,7 @@ class ConcordanceMethods(Methods[FrameT]):
         │ 2   ┆ 0.518773    ┆ 0.045608 ┆ 90  │
         └─────┴─────────────┴──────────┴─────┘
         """
-        return self._run(
-            Concordance(
-                several("weight", weight),
-                tau,
-                variance,
-                censoring,
-                Bootstrap(n_boot, seed),
-                conf_level,
-            ),
-            time,
-            status,
-            score=score,
-            by=by,
-            strata=strata,
-            cluster=cluster,
-            start=start,
-            case_weight=case_weight,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-        )
+        return self._run(Concordance, locals())
 
     def compare_concordance(
         self,
@@ -144,29 +121,7 @@ class ConcordanceMethods(Methods[FrameT]):
         │ 0.604463    ┆ 0.551145              ┆ 0.053318   ┆ 0.032465 │
         └─────────────┴───────────────────────┴────────────┴──────────┘
         """
-        return self._run(
-            ConcordanceDifference(
-                several("weight", weight),
-                tau,
-                variance,
-                censoring,
-                Bootstrap(n_boot, seed),
-                conf_level,
-            ),
-            time,
-            status,
-            score=score,
-            reference=reference,
-            by=by,
-            strata=strata,
-            cluster=cluster,
-            start=start,
-            case_weight=case_weight,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-        )
+        return self._run(Concordance, locals())
 
     def with_influence(
         self,
@@ -215,21 +170,7 @@ class ConcordanceMethods(Methods[FrameT]):
         │ 132  ┆ 40  ┆ -0.00411  │
         └──────┴─────┴───────────┘
         """
-        return self._run(
-            Influence(several("weight", weight), tau, variance, censoring, name=name),
-            time,
-            status,
-            score=score,
-            by=by,
-            strata=strata,
-            cluster=cluster,
-            start=start,
-            case_weight=case_weight,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-        )
+        return self._run(Influence, locals())
 
     def ranks(
         self,
@@ -267,19 +208,7 @@ class ConcordanceMethods(Methods[FrameT]):
         │ 11   ┆ 0.286344 ┆ 0.289474      ┆ 227.0       │
         └──────┴──────────┴───────────────┴─────────────┘
         """
-        return self._run(
-            EventRanks(several("weight", weight), tau),
-            time,
-            status,
-            score=score,
-            by=by,
-            strata=strata,
-            start=start,
-            case_weight=case_weight,
-            event=event,
-            censored=censored,
-            higher=higher,
-        )
+        return self._run(EventRanks, locals())
 
     def time_weights(
         self,
@@ -312,15 +241,7 @@ class ConcordanceMethods(Methods[FrameT]):
         │ 883  ┆ 4      ┆ 0.261352  ┆ 58.561159   │
         └──────┴────────┴───────────┴─────────────┘
         """
-        return self._run(
-            TimeWeights(several("weight", weight)),
-            time,
-            status,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-        )
+        return self._run(TimeWeights, locals())
 
     def gonen_heller(
         self,
@@ -353,13 +274,4 @@ class ConcordanceMethods(Methods[FrameT]):
         │ 0.586558    ┆ 0.022544 │
         └─────────────┴──────────┘
         """
-        return self._run(
-            GonenHeller(conf_level),
-            time,
-            status,
-            covariates=covariates,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-        )
+        return self._run(GonenHeller, locals())

@@ -1,7 +1,9 @@
 """The methods of survival curves and of tests."""
 
-from survframe.inputs.options import several, several_or_none
 from survframe.inputs.time import Time
+from survframe.measures.kaplan_meier import KaplanMeier, MedianSurvival
+from survframe.measures.obrien import OBrienTest
+from survframe.measures.rank_test import RankTest
 from survframe.methods.base import (
     FrameT,
     Higher,
@@ -12,9 +14,6 @@ from survframe.methods.base import (
     Status,
     Times,
 )
-from survframe.statistics.models.kaplan_meier import KaplanMeier, MedianSurvival
-from survframe.statistics.ranking.obrien import OBrienTest
-from survframe.statistics.ranking.rank_test import RankTest
 
 
 class CurveMethods(Methods[FrameT]):
@@ -56,16 +55,7 @@ class CurveMethods(Methods[FrameT]):
         │ 365  ┆ 65     ┆ 0.409242 ┆ 0.035824 │
         └──────┴────────┴──────────┴──────────┘
         """
-        return self._run(
-            KaplanMeier(several_or_none("times", times), conf_level),
-            time,
-            status,
-            by=by,
-            start=start,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-        )
+        return self._run(KaplanMeier, locals())
 
     def median_survival(
         self,
@@ -99,16 +89,7 @@ class CurveMethods(Methods[FrameT]):
         │ 2   ┆ 426.0  ┆ 348.0    ┆ 550.0     │
         └─────┴────────┴──────────┴───────────┘
         """
-        return self._run(
-            MedianSurvival(conf_level),
-            time,
-            status,
-            by=by,
-            start=start,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-        )
+        return self._run(MedianSurvival, locals())
 
     def rank_test(
         self,
@@ -159,18 +140,7 @@ class CurveMethods(Methods[FrameT]):
         │ peto    ┆ 12.714151 ┆ 1   ┆ 0.000363 │
         └─────────┴───────────┴─────┴──────────┘
         """
-        return self._run(
-            RankTest(several("weight", weight), rho, gamma, tau, detail),
-            time,
-            status,
-            between=between,
-            by=by,
-            strata=strata,
-            start=start,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-        )
+        return self._run(RankTest, locals())
 
     def obrien_test(
         self,
@@ -204,16 +174,4 @@ class CurveMethods(Methods[FrameT]):
         │ 5.076248  ┆ 0.024256 │
         └───────────┴──────────┘
         """
-        return self._run(
-            OBrienTest(),
-            time,
-            status,
-            score=score,
-            by=by,
-            strata=strata,
-            start=start,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-        )
+        return self._run(OBrienTest, locals())

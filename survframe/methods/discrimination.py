@@ -2,8 +2,12 @@
 
 from typing import Literal
 
-from survframe.inputs.options import several, several_or_none
 from survframe.inputs.time import Time
+from survframe.measures.auc import Auc
+from survframe.measures.auc_over_time import AucCurve, IntegratedAuc
+from survframe.measures.incident_auc import IncidentAuc
+from survframe.measures.predictiveness import ExplainedVariation, Predictiveness
+from survframe.measures.roc import Roc
 from survframe.methods.base import (
     Censoring,
     FrameT,
@@ -15,14 +19,8 @@ from survframe.methods.base import (
     Risks,
     Status,
     Times,
+    names_horizons,
 )
-from survframe.statistics.bootstrap import Bootstrap
-from survframe.statistics.discrimination.auc import Auc, AucDifference
-from survframe.statistics.discrimination.auc_over_time import AucCurve, IntegratedAuc
-from survframe.statistics.discrimination.incident_auc import IncidentAuc
-from survframe.statistics.discrimination.predictiveness import ExplainedVariation, Predictiveness
-from survframe.statistics.discrimination.roc import Roc
-from survframe.statistics.horizons import RiskLayout
 
 
 class DiscriminationMethods(Methods[FrameT]):
@@ -97,37 +95,8 @@ class DiscriminationMethods(Methods[FrameT]):
         │ 365  ┆ 0.611557 ┆ 0.03904  ┆ 0.532892 ┆ 0.68481   │
         └──────┴──────────┴──────────┴──────────┴───────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        is_curve = time is not None and times is None and not layout.models
-        statistic = (AucCurve if is_curve else Auc)(
-            layout.times(times),
-            several("method", method),
-            risk_model,
-            layout,
-            span,
-            as_published,
-            controls,
-            controls_after,
-            censoring,
-            Bootstrap(n_boot, seed),
-            conf_level,
-        )
-        return self._run(
-            statistic,
-            time,
-            status,
-            score=score,
-            by=by,
-            case_weight=case_weight,
-            frequency=frequency,
-            cluster=cluster,
-            event=event,
-            censored=censored,
-            competing=competing,
-            higher=higher,
-            risk=columns,
-            binary=True,
-        )
+        is_curve = time is not None and times is None and not names_horizons(risk)
+        return self._run(AucCurve if is_curve else Auc, locals())
 
     def roc(
         self,
@@ -179,34 +148,7 @@ class DiscriminationMethods(Methods[FrameT]):
         │ 1.0       ┆ 1.0      ┆ 1.0      │
         └───────────┴──────────┴──────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        statistic = Roc(
-            layout.times(times),
-            several("method", method),
-            risk_model,
-            layout,
-            span,
-            as_published,
-            controls,
-            controls_after,
-            censoring,
-            points=points,
-        )
-        return self._run(
-            statistic,
-            time,
-            status,
-            score=score,
-            by=by,
-            case_weight=case_weight,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            competing=competing,
-            higher=higher,
-            risk=columns,
-            binary=True,
-        )
+        return self._run(Roc, locals())
 
     def compare_auc(
         self,
@@ -253,35 +195,7 @@ class DiscriminationMethods(Methods[FrameT]):
         │ 0.611557 ┆ 0.540327      ┆ 0.071231   ┆ 0.054432 │
         └──────────┴───────────────┴────────────┴──────────┘
         """
-        statistic = AucDifference(
-            several_or_none("times", times),
-            several("method", method),
-            risk_model,
-            RiskLayout(),
-            span,
-            as_published,
-            controls,
-            controls_after,
-            censoring,
-            Bootstrap(n_boot, seed),
-            conf_level,
-        )
-        return self._run(
-            statistic,
-            time,
-            status,
-            score=score,
-            reference=reference,
-            by=by,
-            case_weight=case_weight,
-            frequency=frequency,
-            cluster=cluster,
-            event=event,
-            censored=censored,
-            competing=competing,
-            higher=higher,
-            binary=True,
-        )
+        return self._run(Auc, locals())
 
     def integrated_auc(
         self,
@@ -329,36 +243,7 @@ class DiscriminationMethods(Methods[FrameT]):
         >>> result["integrated_auc"].item()
         0.6171...
         """
-        layout, columns = RiskLayout.split(risk)
-        statistic = IntegratedAuc(
-            layout.times(times),
-            several("method", method),
-            risk_model,
-            layout,
-            span,
-            as_published,
-            controls,
-            controls_after,
-            censoring,
-            Bootstrap(n_boot, seed),
-            conf_level,
-            tau,
-        )
-        return self._run(
-            statistic,
-            time,
-            status,
-            score=score,
-            by=by,
-            case_weight=case_weight,
-            frequency=frequency,
-            cluster=cluster,
-            event=event,
-            censored=censored,
-            competing=competing,
-            higher=higher,
-            risk=columns,
-        )
+        return self._run(IntegratedAuc, locals())
 
     def incident_auc(
         self,
@@ -408,23 +293,7 @@ class DiscriminationMethods(Methods[FrameT]):
         │ 365  ┆ 0.498118 │
         └──────┴──────────┘
         """
-        return self._run(
-            IncidentAuc(
-                several_or_none("times", times),
-                several("method", method),
-                bandwidth,
-                controls_after,
-            ),
-            time,
-            status,
-            score=score,
-            by=by,
-            start=start,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-        )
+        return self._run(IncidentAuc, locals())
 
     def predictiveness(
         self,
@@ -463,20 +332,7 @@ class DiscriminationMethods(Methods[FrameT]):
         │ 0.997807 ┆ 82.0      ┆ 0.769886 │
         └──────────┴───────────┴──────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        return self._run(
-            Predictiveness(layout.times(times), risk_model, layout, span, points),
-            time,
-            status,
-            score=score,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-            risk=columns,
-            binary=True,
-        )
+        return self._run(Predictiveness, locals())
 
     def explained_variation(
         self,
@@ -514,17 +370,4 @@ class DiscriminationMethods(Methods[FrameT]):
         │ 0.589787  ┆ 0.05664             ┆ 0.089734   │
         └───────────┴─────────────────────┴────────────┘
         """
-        layout, columns = RiskLayout.split(risk)
-        return self._run(
-            ExplainedVariation(layout.times(times), risk_model, layout, span),
-            time,
-            status,
-            score=score,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-            higher=higher,
-            risk=columns,
-            binary=True,
-        )
+        return self._run(ExplainedVariation, locals())

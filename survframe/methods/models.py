@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from survframe.inputs.options import several, several_or_none
+from survframe.measures.aalen import Aalen
+from survframe.measures.cox import Cox
+from survframe.measures.prediction import WithRisk
 from survframe.methods.base import (
     FrameT,
     IntoColumn,
@@ -12,9 +14,6 @@ from survframe.methods.base import (
     Status,
     Times,
 )
-from survframe.statistics.models.aalen import Aalen
-from survframe.statistics.models.cox import Cox
-from survframe.statistics.models.prediction import Prediction
 
 
 class ModelMethods(Methods[FrameT]):
@@ -67,20 +66,7 @@ class ModelMethods(Methods[FrameT]):
         │ sex  ┆ -0.513219 ┆ 0.167458 ┆ 0.598566     │
         └──────┴───────────┴──────────┴──────────────┘
         """
-        return self._run(
-            Cox(ties, several("weight", weight), conf_level),
-            time,
-            status,
-            covariates=covariates,
-            by=by,
-            strata=strata,
-            start=start,
-            cluster=cluster,
-            case_weight=case_weight,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-        )
+        return self._run(Cox, locals())
 
     def aalen(
         self,
@@ -116,16 +102,7 @@ class ModelMethods(Methods[FrameT]):
         │ 365  ┆ sex       ┆ -0.434242 │
         └──────┴───────────┴───────────┘
         """
-        return self._run(
-            Aalen(several_or_none("times", times)),
-            time,
-            status,
-            covariates=covariates,
-            by=by,
-            frequency=frequency,
-            event=event,
-            censored=censored,
-        )
+        return self._run(Aalen, locals())
 
     def with_risk(
         self,
@@ -175,13 +152,4 @@ class ModelMethods(Methods[FrameT]):
         │ 68  ┆ 1   ┆ 0.348295 ┆ 0.694624 │
         └─────┴─────┴──────────┴──────────┘
         """
-        return self._run(
-            Prediction(model, ties, several_or_none("times", times), name),
-            time,
-            status,
-            covariates=covariates,
-            train=train,
-            by=by,
-            event=event,
-            censored=censored,
-        )
+        return self._run(WithRisk, locals())

@@ -4,13 +4,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
 from survframe.errors import ColumnError, SurvframeError
+from survframe.execution.query import Query
 from survframe.inputs.columns import is_text
-from survframe.inputs.design import Design
+from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.status import Coding
+from survframe.measures.heterogeneity import COUNTS, Heterogeneity
+from survframe.measures.kinds import Kind
 from survframe.methods.base import FrameT, IntoColumns, Methods
-from survframe.statistics.heterogeneity import COUNTS, Heterogeneity
-from survframe.statistics.kinds import Kind
-from survframe.statistics.query import Query
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,22 +53,27 @@ class ResultMethods(Methods[FrameT]):
         """
         names = self._names()
         kind = Kind.of(names)
-        if "se" not in names or kind.method in ("calibration", "heterogeneity"):
+        if "se" not in names or kind.method in ("calibration", "net_benefit", "heterogeneity"):
             raise ColumnError(
                 f"The result of `{kind.method}` has no estimate for each group with its `se`. "
                 "Pool a result such as that of `concordance`, `auc` or `report`."
             )
         if kind.weight_is_in_doubt:
-            (weight,) = self._bind("label", "weight")
+            (weight,) = self._bind_all({"label": "weight"})[0]["label"]
             kind = kind if is_text(weight.value_type) else kind.with_keys(["weight"])
         if not kind.keys:
             hint = " If 'weight' is its key, rename that." if kind.weight_is_in_doubt else ""
             raise ColumnError(f"The result has no groups to compare. Compute it with `by`.{hint}")
-        roles = {"estimate": kind.estimate, "se": "se", "by": by, "label": list(kind.labels)}
+        roles = {
+            "estimate": kind.estimate,
+            "se": "se",
+            "by": [] if by is None else by,
+            "label": list(kind.labels),
+        }
         roles |= {name: name for name in COUNTS if name in names and name not in kind.keys}
-        columns, sources = self._bind_all(roles)
-        statistic = Heterogeneity(kind, method, conf_level)
-        return self._execute(Query.of(statistic, Design(columns, Coding({}))), sources)
+        columns, sources, _ = self._bind_all(roles)
+        statistic = Heterogeneity(kind=kind, method=method, conf_level=conf_level)
+        return self._execute(Query.of(statistic, ColumnRoles(columns, Coding({}))), sources)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the picture that suits a result, and return its matplotlib Axes.

@@ -6,11 +6,11 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 
 from survframe.errors import DataError, OptionError
+from survframe.measures.kinds import Kind
 from survframe.plots import curves
 from survframe.plots.forest import forest
 from survframe.plots.kaplan_meier import kaplan_meier
 from survframe.plots.result import Result
-from survframe.statistics.kinds import Kind
 
 _CURVES: dict[str, Callable[[Result, Axes | None], Axes]] = {
     "aalen": curves.aalen,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from survframe.inference.metrics import METRICS
 from survframe.kernels.arrays import Floats
 from survframe.plots import text
 from survframe.plots.result import Result, first_rows
-from survframe.statistics.metrics import METRICS
 
 
 def _meaning(result: Result) -> tuple[str, float]:

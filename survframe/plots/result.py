@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from survframe.errors import ColumnError
 from survframe.kernels.arrays import Floats, Ints
+from survframe.measures.kinds import Kind
 from survframe.plots import text
-from survframe.statistics.kinds import Kind
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNITS = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0}

@@ -5,7 +5,7 @@ from datetime import datetime, time, timedelta
 
 from matplotlib import rcParams
 
-from survframe.statistics.metrics import METRICS
+from survframe.inference.metrics import METRICS
 
 _LONGEST = 60
 

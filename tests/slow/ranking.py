@@ -269,7 +269,10 @@ class Fit(NamedTuple):
 def cox(frame, covariates, ties="efron", weight="I", case_weight=None, **layout):
     """None if the likelihood has no single, finite maximum."""
     x, w = frame.select(covariates).to_numpy().astype(float), column(frame, case_weight, 1.0)
-    sets, coef = list(risk_sets(frame, w, **layout)), np.zeros(len(covariates))
+    sets, coef = (
+        unless_collapsed(list(risk_sets(frame, w, **layout)), weight),
+        np.zeros(len(covariates)),
+    )
     for _ in range(60):
         value, gradient, information = partial_likelihood(x, w, sets, coef, ties, weight)
         if np.linalg.eigvalsh(information)[0] < 1e-9:

@@ -1,0 +1,1 @@
+"""What measures are made of: censoring, means, pairs, areas, curves and fits."""

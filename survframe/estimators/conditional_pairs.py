@@ -1,0 +1,48 @@
+"""Count pairs when each member is weighted by its own chance of staying uncensored.
+
+The partner's weight exp(H(t) r) does not split into a time and a row, but each term of its power
+series does. So the counts are a sum of a few dozen ordinary sweeps, exact to rounding.
+"""
+
+import math
+
+import numpy as np
+
+from survframe.estimators.censoring import censoring_given
+from survframe.estimators.pairs import Counts, count_pairs, count_ties
+from survframe.estimators.scores import Score
+from survframe.inference.reasons import Reason, null_where
+from survframe.kernels.arrays import Floats, Ints
+
+_LARGEST_HAZARD = 40.0
+
+
+def conditional_counts(score: Score, cut: Ints) -> tuple[Counts, dict[str, Floats], list[Reason]]:
+    """The comparable pairs, the tied ones, and why they may be undefined."""
+    cohort, ranks, risk_sets = score.cohort, score.ranks, score.cohort.risk_sets
+    strata, censoring = risk_sets.strata, censoring_given(score)
+    event_weight = risk_sets.event_weights(censoring.weights, cut)
+    ties = count_ties(
+        risk_sets, ranks, risk_sets.weights * censoring.weights, cohort.frequency, event_weight
+    )
+
+    log_hazard = np.where(event_weight > 0, censoring.log_hazard, -np.inf)
+    last = strata.broadcast(strata.reduce(np.maximum, log_hazard, -np.inf))
+    exposure = np.exp(np.minimum(censoring.log_hazard, last) + censoring.predictor)
+    worst = risk_sets.groups.reduce(np.maximum, exposure, 0.0)
+    log_risk = np.where(exposure > 0, censoring.predictor, -np.inf)
+    # The two factors share their size evenly, so that neither overflows in a high power.
+    highest = strata.broadcast(strata.reduce(np.maximum, log_risk, -np.inf))
+    balance = np.nan_to_num((last - highest) / 2, posinf=0.0, neginf=0.0)
+    risk, hazard = np.exp(log_risk + balance), np.exp(log_hazard - balance)
+
+    reach = worst[worst <= _LARGEST_HAZARD].max(initial=0)
+    mass, sums = risk_sets.weights, np.zeros((3, cohort.groups.count))
+    for power in range(1, int(reach + 7 * math.sqrt(reach) + 12 * (reach > 0)) + 2):
+        sums += count_pairs(risk_sets, ranks, event_weight, mass)[0]
+        mass, event_weight = mass * risk, event_weight * hazard / power
+
+    extreme = ~((worst <= _LARGEST_HAZARD) & np.isfinite(sums).all(axis=0))
+    reasons = [*censoring.reasons, (extreme, "a row had almost no chance of staying uncensored")]
+    counts = Counts(*(null_where(reasons, part) for part in sums))
+    return (counts, {name: null_where(reasons, ties[name]) for name in ties}, reasons)

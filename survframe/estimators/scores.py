@@ -1,0 +1,101 @@
+"""A model's scores and risks on some rows, and their order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from survframe.cached import cached
+from survframe.inputs.cohort import Cohort
+from survframe.inputs.columns import Column
+from survframe.inputs.distinct import DistinctScores
+from survframe.inputs.labels import read_scores
+from survframe.inputs.numbers import flip, sortable
+from survframe.inputs.predictions import Model
+from survframe.inputs.time import NO_HORIZON, Horizon
+from survframe.kernels.arrays import Array, Floats
+from survframe.kernels.gather import gather, invert
+from survframe.kernels.segments import Partition
+from survframe.kernels.sorting import Ranks, sort
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """A value for each row, higher for an earlier event. Horizons share its sorts and fits."""
+
+    cohort: Cohort
+    column: Column
+    values: Array
+
+    def by_record(self) -> Floats:
+        return self.cohort.risk_sets.arrange(self.values).astype(np.float64, copy=False)
+
+    @cached
+    def ranks(self) -> Ranks:
+        """Each record's rank within its stratum."""
+        ranks = self.cohort.beside(lambda: sort(self.values, self.cohort.strata[0]).ranks())
+        return Ranks(self.cohort.risk_sets.arrange(ranks.rank), ranks.levels)
+
+    @cached
+    def distinct(self) -> DistinctScores:
+        return self.sort(lambda: None)
+
+    def sort(self, meanwhile: Callable[[], object]) -> DistinctScores:
+        """Sort the records within strata. `meanwhile` is work for a thread that would be idle."""
+        cohort = self.cohort
+        if cohort.roles.has("start"):
+            strata = Partition.of_segments(cohort.risk_sets.strata)
+            return DistinctScores.of(cohort.risk_sets.arrange(self.values), strata)
+        rows = cohort.beside(lambda: DistinctScores.of(self.values, cohort.strata[0]))
+        order = cohort.beside(lambda: gather(invert(cohort.risk_sets.order), rows.order), meanwhile)
+        return DistinctScores(replace(rows.ordering, order=order), rows.run_starts)
+
+    @cached
+    def mass(self) -> Floats:
+        """The weight of each distinct score."""
+        return self.distinct.mass(self.cohort.risk_sets.weight)
+
+    @cached
+    def quantiles(self) -> Floats:
+        return self.distinct.quantiles(self.mass)
+
+    def as_given(self, scores: Array) -> Floats:
+        """Scores as the user gave them, whichever way is `higher`. A grade is its place."""
+        column, cohort = self.column, self.cohort
+        scores = flip(scores) if cohort.roles.higher == "survival" else scores
+        if (
+            pa.types.is_uint64(column.value_type)
+            and read_scores(column, cohort.table[column.slot]).array.dtype == np.uint64
+        ):
+            scores = sortable(scores.view(np.uint64)).view(np.uint64)
+        return scores + 0.0
+
+    def as_precise(self, thresholds: Floats) -> Floats:
+        """Round thresholds as a float32 column was rounded, so that 0.7 in it is not below 0.7."""
+        is_narrow = self.column.type == pa.float32()
+        return thresholds.astype(np.float32).astype(np.float64) if is_narrow else thresholds
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A model on the rows of a cohort."""
+
+    cohort: Cohort
+    model: Model
+
+    @cached
+    def score(self) -> Score:
+        return self._read(self.model.score.column_at(NO_HORIZON))
+
+    def score_at(self, horizon: Horizon) -> Score:
+        score = self.model.score
+        return self._read(score.column_at(horizon)) if score.horizons else self.score
+
+    def risk_at(self, horizon: Horizon) -> Floats:
+        """Each record's predicted risk."""
+        assert self.model.risk is not None
+        return self._read(self.model.risk.column_at(horizon)).by_record()
+
+    def _read(self, column: Column) -> Score:
+        return Score(self.cohort, column, self.cohort[column])

@@ -1,0 +1,1 @@
+"""Bind a statistic to columns, run it, and turn its result into Arrow."""

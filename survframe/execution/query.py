@@ -1,0 +1,76 @@
+"""A statistic bound to columns: Arrow in, Arrow out."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from survframe.errors import ColumnError
+from survframe.execution.assembly import Result, assemble, to_arrow
+from survframe.inputs.columns import Table
+from survframe.inputs.reader import read
+from survframe.inputs.roles import ColumnRoles
+from survframe.measures.base import (
+    FLOAT,
+    MOST_ESTIMATES,
+    Fields,
+    RowStatistic,
+    Statistic,
+    check_name_is_free,
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    """Everything about a call but its data. It pickles, and knows its result's schema."""
+
+    statistic: Statistic | RowStatistic
+    roles: ColumnRoles
+    schema: Fields
+
+    @classmethod
+    def of(cls, statistic: Statistic | RowStatistic, roles: ColumnRoles) -> Self:
+        fields = statistic.fields(roles)
+        keys: Fields = {}
+        for key in roles.keys if isinstance(statistic, Statistic) else ():
+            if key.name in keys:
+                raise ColumnError(f"{key} has the name of another key. Give it an alias.")
+            check_name_is_free(key, fields)
+            keys[key.name] = key
+        return cls(statistic, roles, keys | fields)
+
+    @property
+    def adds_columns(self) -> bool:
+        return isinstance(self.statistic, RowStatistic)
+
+    @property
+    def spreads(self) -> bool:
+        """Whether the rows are raw data in groups, which separate workers can take."""
+        return self.roles.has("by") and (self.roles.has("time") or self.roles.has("status"))
+
+    @property
+    def takes_counts(self) -> bool:
+        return isinstance(self.statistic, Statistic) and self.statistic.takes_counts
+
+    def retyped(self, table: Table) -> "Query":
+        """The same call on columns that turn out to have other types."""
+        columns = {
+            role: tuple(replace(column, type=table[column.slot].type) for column in columns)
+            for role, columns in self.roles.columns.items()
+        }
+        roles, statistic = replace(self.roles, columns=columns), self.statistic
+        return Query.of(
+            statistic.of(roles, statistic.as_given()) if roles.has("time") else statistic, roles
+        )
+
+    def empty_result(self) -> Result:
+        return {name: to_arrow(None, kind, 0) for name, kind in self.schema.items()}
+
+    def run(self, table: Table) -> Result:
+        with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
+            everyone, cohort = read(self.roles, table)
+            if isinstance(self.statistic, RowStatistic):
+                added = zip(self.schema, self.statistic.add(everyone, cohort), strict=True)
+                return {name: to_arrow(values, FLOAT, len(values)) for name, values in added}
+            self.statistic.refuse_large(everyone.groups.count, MOST_ESTIMATES)
+            return assemble(self.schema, everyone, self.statistic.compute(cohort))

@@ -1,0 +1,76 @@
+"""What is known of each quantity that a result can estimate."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from survframe.cached import cached
+from survframe.errors import DataError
+from survframe.inputs.options import listed
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`scale` is that of its intervals, and `null` the value of no effect or no misfit.
+
+    Intervals are `widened` for few cases or controls, and cut at `reach` from 0. The error of a
+    `sample_variance` has the divisor K - 1. One that is `pooled_plain` keeps its own scale.
+    """
+
+    name: str
+    title: str
+    scale: Literal["logit", "log", "plain"]
+    null: float | None
+    widened: bool = True
+    sample_variance: bool = True
+    reach: float = math.inf
+    pooled_plain: bool = False
+
+    @cached
+    def difference(self) -> "Metric":
+        is_common = self.title.split()[0].istitle() and not self.title.startswith("Brier")
+        title = self.title[0].lower() + self.title[1:] if is_common else self.title
+        reach = 1 if self.scale == "logit" else math.inf
+        return replace(
+            self,
+            name=f"{self.name}_difference",
+            title=f"Difference in {title}",
+            scale="plain",
+            null=0,
+            reach=reach,
+        )
+
+
+_DECLARED = (
+    Metric("concordance", "Concordance", "logit", 0.5, sample_variance=False),
+    Metric("harrell", "Harrell's C", "logit", 0.5, sample_variance=False),
+    Metric("uno", "Uno's C", "logit", 0.5, sample_variance=False),
+    Metric("gonen_heller", "Concordance", "logit", 0.5),
+    Metric("auc", "AUC", "logit", 0.5),
+    Metric("integrated_auc", "Integrated AUC", "logit", 0.5),
+    Metric("brier", "Brier score", "logit", None, pooled_plain=True),
+    Metric("ipa", "IPA", "plain", 0.0),
+    Metric("nri", "NRI", "plain", 0.0, reach=2),
+    Metric("nri_cases", "NRI of cases", "plain", 0.0, reach=1),
+    Metric("nri_controls", "NRI of controls", "plain", 0.0, reach=1),
+    Metric("idi", "IDI", "plain", 0.0, reach=2),
+    Metric("observed", "Observed risk", "logit", None, widened=False, sample_variance=False),
+    Metric("observed_expected", "Observed / expected", "log", 1.0, widened=False),
+    Metric("slope", "Calibration slope", "plain", 1.0, widened=False, sample_variance=False),
+    Metric("ici", "ICI", "plain", 0.0),
+    Metric("net_benefit", "Net benefit", "plain", 0.0, widened=False, sample_variance=False),
+    Metric("coef", "Log hazard ratio", "plain", 0.0),
+    Metric("hazard_ratio", "Hazard ratio", "log", 1.0),
+    Metric("survival", "Survival probability", "log", None, pooled_plain=True),
+    Metric("median", "Median survival", "plain", None),
+)
+METRICS = {metric.name: metric for own in _DECLARED for metric in (own, own.difference)}
+
+
+def metric_named(name: object) -> Metric:
+    if not isinstance(name, str) or name not in METRICS:
+        raise DataError(
+            f"The column 'metric' holds {name!r:.60}, whose scale is not known. Keep the names "
+            f"that the result came with, such as {listed(METRICS)}."
+        )
+    return METRICS[name]

@@ -1,0 +1,76 @@
+"""Rows in the order of a score, gathered by its distinct values."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from survframe.cached import cached
+from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints
+from survframe.kernels.gather import gather, invert
+from survframe.kernels.segments import Partition, Segments, pick
+from survframe.kernels.sorting import Ordering, sort
+
+
+@dataclass(frozen=True)
+class DistinctScores:
+    """The rows of each part, sorted. `run_starts` is 1 where a level starts."""
+
+    ordering: Ordering
+    run_starts: Bytes
+
+    @classmethod
+    def of(cls, values: Array, parts: Partition) -> Self:
+        ordering = sort(values, parts)
+        return cls(ordering, ordering.run_starts())
+
+    @property
+    def order(self) -> Indices:
+        return self.ordering.order
+
+    @cached
+    def rows(self) -> Segments:
+        """The sorted rows, by level."""
+        return Segments(np.flatnonzero(self.run_starts.view(bool)))
+
+    @cached
+    def parts(self) -> Segments:
+        """The levels, by part."""
+        return self.ordering.segments.among(self.rows.starts)
+
+    @cached
+    def values(self) -> Array:
+        return self.ordering.values.take(self.rows.starts)
+
+    @cached
+    def of_row(self) -> Indices:
+        """Each row's level, counted through all parts."""
+        return gather(self.rows.ids(), invert(self.order))
+
+    def mass(self, weight: Floats) -> Floats:
+        """Add up the rows' weights by level. No weights are weights of 1."""
+        if not len(weight):
+            return self.rows.sizes.astype(np.float64)
+        return self.rows.sum(gather(weight, self.order))
+
+    def midranks(self, mass: Floats) -> Floats:
+        """The mass below each level, and half of its own."""
+        return self.parts.cumsum(mass) - mass / 2
+
+    def quantiles(self, mass: Floats) -> Floats:
+        quantiles: Floats = self.midranks(mass) / self.parts.broadcast(self.parts.sum(mass))
+        return quantiles
+
+    def to_rows(self, values: Floats) -> Floats:
+        """Give each row the value of its level."""
+        return gather(values, self.of_row)
+
+    def search(self, rising: Array, targets: Array, parts: Indices) -> Ints:
+        """The first level of `parts[i]` at which a rising value is above `targets[i]`."""
+        return Ordering(self.order, rising, self.parts).search(targets, parts)
+
+    def order_statistic(self, mass: Floats, place: Floats) -> Array:
+        """Each part's value at a place, from 0, among its repeated rows. NaN if it is empty."""
+        parts = self.parts
+        level = self.search(parts.cumsum(mass), place, np.arange(parts.count, dtype=np.int32))
+        return pick(self.values, level, level < parts.ends, np.nan)

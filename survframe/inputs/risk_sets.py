@@ -1,0 +1,246 @@
+"""Rows in the order of time, and the risk sets that they form.
+
+A row at risk on (start, time] is two records: itself, and a copy of opposite weight that leaves
+at `start`. Any sum over "all who leave at t or later" is then a sum over the risk set, so delayed
+entry needs no scans of its own.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from survframe.cached import cached
+from survframe.errors import DataError
+from survframe.inputs.time import Horizon
+from survframe.kernels import records as scans
+from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
+from survframe.kernels.gather import gather, invert
+from survframe.kernels.pairs import keep_events
+from survframe.kernels.records import CENSORED, ENTRY, EVENT
+from survframe.kernels.segments import Partition, Segments, pick
+from survframe.kernels.sorting import Ordering, sort
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The runs of records that share a time and a status."""
+
+    records: Segments
+    strata: Segments
+    status: Bytes
+    mass: Floats
+    at_risk: Floats
+    remaining: Floats
+
+    @cached
+    def is_event(self) -> Mask:
+        return np.equal(self.status, EVENT)
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """Records sorted by group, stratum, time and status.
+
+    `order` holds their rows, `strata` divides them, and `strata_by_group` divides the strata.
+    """
+
+    order: Indices
+    time: Array
+    status: Bytes
+    run_starts: Bytes
+    weight: Floats
+    strata: Segments
+    strata_by_group: Segments
+    has_late_entry: bool
+
+    @classmethod
+    def build(
+        cls,
+        time: Array,
+        status: Bytes,
+        start: Array | None,
+        weight: Floats,
+        strata: Partition,
+        strata_by_group: Segments,
+    ) -> Self:
+        rows = len(time)
+        if start is not None:
+            weight = weight if len(weight) else np.ones(rows)
+            time, weight = np.concatenate([time, start]), np.concatenate([weight, -weight])
+            status = np.concatenate([status, np.full(rows, ENTRY, np.int8)])
+            strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * rows)
+        ordering = sort(time, strata)
+        order, offsets = ordering.order, ordering.segments.offsets
+        if time.dtype.kind == "f":
+            scans.merge_near_times(offsets, ordering.values)
+        status, run_starts = gather(status, order), ordering.run_starts()
+        scans.mark_blocks(offsets, order, status, run_starts, empty(len(order), np.int32))
+        run_starts[-1] = scans.NEW_TIME
+        weight = gather(weight, order) if len(weight) else NO_FLOATS
+        if start is not None:
+            _refuse_empty_intervals(order, rows)
+            order -= np.int32(rows) * (status == ENTRY)
+        segments = ordering.segments
+        return cls(
+            order,
+            ordering.values,
+            status,
+            run_starts,
+            weight,
+            segments,
+            strata_by_group,
+            start is not None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    @cached
+    def groups(self) -> Segments:
+        return self.strata_by_group.nest(self.strata)
+
+    @property
+    def layout(self) -> tuple[Ints, Ints, Ints]:
+        """What a kernel needs to go through the strata of each group."""
+        return self.groups.offsets, self.strata_by_group.offsets, self.strata.offsets
+
+    @property
+    def weights(self) -> Floats:
+        """`weight`, written out even if all are 1."""
+        return self.weight if len(self.weight) else np.ones(len(self))
+
+    @cached
+    def size(self) -> Floats:
+        """The weight of each stratum's rows."""
+        if not len(self.weight):
+            return self.strata.sizes.astype(np.float64)
+        return self.strata.sum(np.maximum(self.weight, 0) if self.has_late_entry else self.weight)
+
+    def arrange(self, values: Array) -> Array:
+        """Put the values of rows in the order of the records. An absent array stays absent."""
+        return gather(values, self.order) if len(values) else values
+
+    def by_row(self, values: Floats) -> Floats:
+        """Add up the values of records by row."""
+        rows = len(self) // 2 if self.has_late_entry else len(self)
+        return Partition(self.order, rows, len(self)).sum(values)
+
+    def search(self, times: Array, strata: Indices) -> Ints:
+        """For each time, the first record of its stratum that is later."""
+        return Ordering(self.order, self.time, self.strata).search(times, strata)
+
+    def until(self, tau: Horizon | None) -> Ints:
+        """The first record of each stratum that is past a limit of time, if there is one."""
+        return self.strata.ends if tau is None else self.first_after(tau.through)
+
+    def first_after(self, time: float) -> Ints:
+        """The first record of each stratum that is later than a time."""
+        count = self.strata.count
+        return self.search(np.full(count, time), np.arange(count, dtype=np.int32))
+
+    def passing(self, horizon: Horizon) -> Ints:
+        """The first record of each stratum that is known to pass a horizon.
+
+        An event comes before a censoring at the same time, so a row censored there passes it.
+        """
+        cut = self.first_after(horizon.through)
+        scans.spare_censored(
+            self.strata.offsets, self.status, self.first_after(horizon.before), cut
+        )
+        return cut
+
+    def censored_at(self, horizon: Horizon) -> Mask:
+        at_horizon = self.before(self.first_after(horizon.through)) & ~self.before(
+            self.passing(horizon)
+        )
+        return at_horizon & np.equal(self.status, CENSORED)
+
+    def before(self, cut: Ints) -> Mask:
+        """Which records come before their stratum's cut."""
+        sizes = np.stack([cut - self.strata.starts, self.strata.ends - cut], axis=1)
+        return np.tile([True, False], len(cut)).repeat(sizes.ravel())
+
+    def at_risk(self) -> Floats:
+        """The weight of each record and all after it."""
+        at_risk = empty(len(self))
+        scans.count_at_risk(self.strata.offsets, self.status, self.weight, at_risk)
+        return at_risk
+
+    def factor(self, survival_power: int, at_risk_power: int) -> Floats:
+        """(N S(t-))^p / n(t)^q at each record. N S / n is 1 / G(t-)."""
+        if not (survival_power or at_risk_power):
+            return NO_FLOATS
+        factor = self.at_risk()
+        scans.time_factors(
+            self.strata.offsets,
+            self.run_starts,
+            self.status,
+            self.size,
+            survival_power,
+            at_risk_power,
+            factor,
+        )
+        return factor
+
+    def event_weights(self, factor: Floats, cut: Ints) -> Floats:
+        """Weight times `factor` for the events before the cut, and 0 for other records."""
+        weights = empty(len(self))
+        keep_events(self.strata.offsets, cut, self.status, self.weight, factor, weights)
+        return weights
+
+    def survival_before(self) -> Floats:
+        """S(t-) at each record."""
+        survival: Floats = self.factor(1, 0) / self.strata.broadcast(self.size)
+        return survival
+
+    def event_starts(self) -> Ints:
+        """The first record of each block of events."""
+        return np.flatnonzero((self.run_starts[:-1] != scans.SAME_BLOCK) & (self.status == EVENT))
+
+    def block_ends(self, records: Ints) -> Ints:
+        """For some records, the first record of the next block."""
+        opens = self.run_starts != scans.SAME_BLOCK
+        ends: Ints = np.flatnonzero(opens).take(opens.cumsum(dtype=np.int32).take(records))
+        return ends
+
+    @cached
+    def collapse(self) -> Ints:
+        """In each stratum, the first event that leaves nobody at risk while more are to enter."""
+        if not self.has_late_entry:
+            return self.strata.ends
+        blocks = self.blocks
+        dies = (blocks.status < CENSORED) & (blocks.remaining == 0)
+        dies &= blocks.records.ends < blocks.strata.spread(self.strata.ends)
+        found = np.append(blocks.records.starts[dies], len(self))
+        first: Ints = np.minimum(found[found.searchsorted(self.strata.starts)], self.strata.ends)
+        return first
+
+    def knows(self, horizon: Horizon) -> Mask:
+        """Whether a curve reaches a horizon: someone is followed that long, or it is 0."""
+        strata = self.strata
+        ends_at_zero = strata.before(self.status, strata.ends, CENSORED) < CENSORED
+        known: Mask = (self.first_after(horizon.before) < strata.ends) | ends_at_zero
+        return known
+
+    @cached
+    def blocks(self) -> Blocks:
+        records = Segments(np.flatnonzero(self.run_starts != scans.SAME_BLOCK))
+        strata = self.strata.among(records.starts)
+        mass = records.sum(self.weight) if len(self.weight) else records.sizes.astype(np.float64)
+        at_risk = self.at_risk().take(records.starts)
+        remaining = strata.shift(at_risk, 0.0, backward=True)
+        return Blocks(records, strata, self.status.take(records.starts), mass, at_risk, remaining)
+
+    def record_at(self, values: Array, cut: Ints, fill: float) -> Array:
+        """Read a value of the records at each cut, or `fill` past the stratum's end."""
+        return pick(values, cut, cut < self.strata.ends, fill)
+
+
+def _refuse_empty_intervals(order: Indices, rows: int) -> None:
+    place = invert(order)
+    if count := np.count_nonzero(place[rows:] > place[:rows]):
+        raise DataError(
+            f"`start` equals `time`, to within rounding, in {count:,} rows. "
+            "Such a row is never at risk: mend or drop it."
+        )

@@ -1,0 +1,94 @@
+"""What a call says of its columns, checked before any data is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from survframe.cached import cached
+from survframe.errors import OptionError
+from survframe.inputs.columns import Column, is_text
+from survframe.inputs.labels import check_labels
+from survframe.inputs.numbers import check_numbers, check_scores
+from survframe.inputs.options import choice
+from survframe.inputs.predictions import Layout, Model, Prediction, models_of
+from survframe.inputs.status import Coding
+from survframe.inputs.time import Scale
+
+LABELS = ("by", "label", "strata", "cluster", "between")
+SCORES = ("score", "reference")
+RISKS = ("risk", "reference_risk")
+
+
+@dataclass(frozen=True)
+class ColumnRoles:
+    """The columns of each argument, and how to read them."""
+
+    columns: Mapping[str, tuple[Column, ...]]
+    coding: Coding
+    higher: str = "risk"
+    rows_are_subjects: bool = False
+    layouts: Mapping[str, Sequence[Layout]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        choice("higher", self.higher, ("risk", "survival"))
+        if self.coding.named and not self.has("status"):
+            raise OptionError("`event` cannot be used with status=None. Give a status column.")
+        self.scale  # noqa: B018
+        for role, columns in self.columns.items():
+            for column in columns:
+                self._check_type(role, column)
+
+    def _check_type(self, role: str, column: Column) -> None:
+        if role == "status":
+            self.coding.check(column)
+        elif role in SCORES:
+            check_scores(column)
+        elif role in LABELS or (role == "covariates" and is_category(column)):
+            check_labels(column)
+        elif role not in ("time", "start"):
+            check_numbers(column)
+
+    def __getitem__(self, role: str) -> tuple[Column, ...]:
+        return self.columns.get(role, ())
+
+    def has(self, role: str) -> bool:
+        return bool(self[role])
+
+    def one(self, role: str) -> Column:
+        return self[role][0]
+
+    @property
+    def keys(self) -> tuple[Column, ...]:
+        """The columns that define groups. A result's own labels keep their order of appearance."""
+        return self["by"] + self["label"]
+
+    @cached
+    def scale(self) -> Scale:
+        return Scale.of(*self["time"], *self["start"])
+
+    @cached
+    def predictions(self) -> dict[str, list[Prediction]]:
+        return {
+            role: [x.read(self[role], self.scale) for x in self.layouts[role]]
+            for role in self.layouts
+        }
+
+    @cached
+    def models(self) -> list[tuple[Model, ...]]:
+        """Each model that is judged, followed by the reference if there is one."""
+        references = models_of(self.predictions, "reference", "reference_risk")
+        if len(references) > 1:
+            raise OptionError("`reference` is one model: a column, or {horizon: column}.")
+        return [(model, *references) for model in models_of(self.predictions, "score", "risk")]
+
+    def require_subjects(self) -> None:
+        """Refuse to guess which (start, time] rows belong together."""
+        if self.has("start") and not (self.has("cluster") or self.rows_are_subjects):
+            raise OptionError(
+                "With `start`, the standard error needs `cluster`. Give the column that names "
+                "the subject, or cluster=False if each row is a different subject."
+            )
+
+
+def is_category(column: Column) -> bool:
+    """Whether a covariate is turned into indicators."""
+    return is_text(column.type) or column.type != column.value_type

@@ -1,0 +1,167 @@
+"""Scans that turn rows sorted by time into risk sets.
+
+Rows of one time are put in the order of their status codes, and those that share both form a
+block. `run_starts` says where a block starts.
+"""
+
+import numpy as np
+
+from survframe.kernels.arrays import (
+    Bytes,
+    Floats,
+    Ints,
+    OutBytes,
+    OutFloats,
+    OutIndices,
+    OutInts,
+)
+from survframe.kernels.compile import helper, scan, span
+from survframe.kernels.intrinsics import either
+
+COMPETING, EVENT, CENSORED, ENTRY = -1, 0, 1, 2
+SAME_BLOCK, NEW_BLOCK, NEW_TIME = 0, 1, 2
+TIME_TOLERANCE = 1e-10
+
+# Once entries have cancelled a sum to this share of its size, too few of its digits are left.
+SWAMPED = 1e-10
+
+
+@scan
+def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> None:
+    """Give the first time of a run to all within its tolerance. Two whole numbers stay apart."""
+    for segment in range(first, last):
+        k, end = offsets[segment] + 1, offsets[segment + 1]
+        while k < end:
+            previous, value = time[np.uint64(k - 1)], time[np.uint64(k)]
+            # One test, not two, as ties come at random and near ties are rare.
+            if not min(value - previous, _slack(previous, value)) > 0:
+                k += 1
+                continue
+            whole = previous if previous == np.floor(previous) else np.inf
+            while k < end and _slack(previous, time[k]) > 0:
+                if time[k] == np.floor(time[k]):
+                    if time[k] > whole:
+                        break
+                    whole = time[k]
+                time[k] = previous
+                k += 1
+            k += 1
+
+
+@helper
+def _slack(earlier: float, later: float) -> float:
+    """How much farther apart two times could be, and still be one."""
+    return TIME_TOLERANCE * max(abs(earlier), abs(later)) - (later - earlier)
+
+
+@scan
+def mark_blocks(
+    first: int,
+    last: int,
+    offsets: Ints,
+    order: OutIndices,
+    status: OutBytes,
+    run_starts: OutBytes,
+    spare: OutIndices,
+) -> None:
+    """Sort the rows of each time by status, given `run_starts` that are 1 where a time starts."""
+    cursor = np.empty(4, np.int64)
+    start = offsets[first]
+    while start < offsets[last]:
+        end = start + 1
+        while not run_starts[np.uint64(end)]:
+            end += 1
+        if end - start > 1:
+            _sort_by_status(start, end, order, status, run_starts, spare, cursor)
+        run_starts[start] = NEW_TIME
+        start = end
+
+
+@helper
+def _sort_by_status(
+    start: int,
+    end: int,
+    order: OutIndices,
+    status: OutBytes,
+    run_starts: OutBytes,
+    spare: OutIndices,
+    cursor: OutInts,
+) -> None:
+    competing = ended = stayed = 0
+    for k in span(start, end):
+        spare[k] = order[k]
+        competing += status[k] < EVENT
+        ended += status[k] < CENSORED
+        stayed += status[k] < ENTRY
+    cursor[0], cursor[1] = start, start + competing
+    cursor[2], cursor[3] = start + ended, start + stayed
+    for k in span(start, end):
+        kind = np.uint64(status[k] - COMPETING)
+        order[np.uint64(cursor[kind])] = spare[k]
+        cursor[kind] += 1
+    for slot in range(4):
+        if start < cursor[slot]:
+            run_starts[start] = NEW_BLOCK
+            for k in span(start, cursor[slot]):
+                status[k] = slot + COMPETING
+            start = cursor[slot]
+
+
+@scan
+def count_at_risk(
+    first: int, last: int, offsets: Ints, status: Bytes, weight: Floats, at_risk: OutFloats
+) -> None:
+    """The weight of each row and all after it."""
+    for segment in range(first, last):
+        if not len(weight):
+            end = offsets[segment + 1]
+            for entry in span(offsets[segment], end):
+                at_risk[entry] = end - np.int64(entry)
+            continue
+        total, present = 0.0, 0
+        for k in range(offsets[segment + 1] - 1, offsets[segment] - 1, -1):
+            total += weight[k]
+            present += -1 if status[k] == ENTRY else 1
+            if not present:
+                total = 0.0  # Entries cancel exits, but not to the last bit.
+            at_risk[k] = total
+
+
+@scan
+def time_factors(
+    first: int,
+    last: int,
+    offsets: Ints,
+    run_starts: Bytes,
+    status: Bytes,
+    size: Floats,
+    survival_power: int,
+    at_risk_power: int,
+    at_risk: OutFloats,
+) -> None:
+    """Replace the weight at risk n by (N S(t-))^p / n^q, for powers from 0 to 2."""
+    for segment in range(first, last):
+        end = offsets[segment + 1]
+        survivors = above = below = size[segment]
+        for k in span(offsets[segment], end):
+            now = at_risk[k]
+            if run_starts[k]:
+                above, below = survivors, now
+            if not now:  # Nobody with any weight is at risk.
+                continue
+            kept = (at_risk[k + 1] if k + 1 < end else 0.0) / now
+            survivors *= either(status[k] < CENSORED, kept, 1.0)
+            ratio = (above if survival_power else 1.0) / (below if at_risk_power else 1.0)
+            at_risk[k] = ratio * ratio if survival_power == 2 else ratio
+
+
+@scan
+def spare_censored(
+    first: int, last: int, offsets: Ints, status: Bytes, earliest: Ints, cut: OutInts
+) -> None:
+    """Move each cut back over the censorings before it, but not past `earliest`."""
+    for segment in range(first, last):
+        k = cut[segment]
+        while k > earliest[segment] and status[k - 1] >= CENSORED:
+            k -= 1
+        cut[segment] = k

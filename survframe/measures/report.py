@@ -1,0 +1,92 @@
+"""The usual validation table, in long form: a list of measures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from survframe.errors import OptionError
+from survframe.estimators.sample import AtHorizon, Sample
+from survframe.estimators.scores import Predictions
+from survframe.inference.intervals import describe
+from survframe.inference.metrics import METRICS
+from survframe.inference.reasons import note
+from survframe.inputs.predictions import Model
+from survframe.inputs.roles import ColumnRoles
+from survframe.inputs.time import NO_HORIZON
+from survframe.measures.auc import Auc
+from survframe.measures.base import HORIZON_END, INTERVAL, TEXT, Fields, ResultRows, floats
+from survframe.measures.brier import Brier
+from survframe.measures.calibration_summary import CalibrationSummary
+from survframe.measures.concordance import Concordance
+from survframe.measures.measure import AtHorizons, Judged, Measure, Target
+
+ROWS = ("harrell", "uno", "auc", "brier", "ipa", "observed_expected", "slope", "ici")
+
+
+class _ConcordanceUpTo(AtHorizons):
+    """Uno's C up to the horizon or, without one, Harrell's."""
+
+    def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
+        name, tau = ("harrell", None) if at.horizon is NO_HORIZON else ("uno", at.horizon)
+        return {
+            name: Concordance(weight=(name,), tau=tau, bare=True).judge(at.sample, prediction)[
+                "concordance"
+            ]
+        }
+
+
+class Report(Measure[Sample]):
+    ending = HORIZON_END
+
+    def check(self, roles: ColumnRoles) -> None:
+        if roles.has("reference_risk") != (roles.has("risk") and roles.has("reference")):
+            raise OptionError("Comparing risks takes `risk`, `reference` and `reference_risk`.")
+
+    def outputs(self) -> Fields:
+        return floats("estimate") | INTERVAL
+
+    def _outputs(self, roles: ColumnRoles) -> Fields:
+        paired = (
+            floats("estimate", "reference_estimate", "difference") | INTERVAL | floats("p_value")
+        )
+        return paired if roles.has("reference") else self.outputs()
+
+    def labels(self, roles: ColumnRoles) -> Fields:
+        return super().labels(roles) | {"metric": TEXT, "time": roles.scale.type_at(self.times)}
+
+    def with_errors(self, roles: ColumnRoles) -> set[str]:
+        return set(ROWS)
+
+    def targets(self, models: tuple[Model, ...]) -> list[Target]:
+        scores = tuple(Model(model.score) for model in models)
+        risks = tuple(Model(model.risk, model.risk) for model in models if model.risk)
+        measures: list[tuple[Measure[Any], tuple[Model, ...]]] = [
+            (_ConcordanceUpTo(), scores),
+            (Auc(), scores),
+            (Brier(), risks),
+            (CalibrationSummary(), risks),
+        ]
+        at_horizons = [
+            Target(measure, t, judged) for measure, judged in measures if judged for t in self.times
+        ]
+        return [Target(_ConcordanceUpTo(), NO_HORIZON, scores), *at_horizons]
+
+    def rows_of(self, models: tuple[Model, ...], results: list[ResultRows]) -> list[ResultRows]:
+        names = Measure.label(self, Target(self, NO_HORIZON, models))
+        return [
+            ResultRows(self._row(result.columns, metric) | names)
+            for metric in ROWS
+            for result in results
+            if metric in result.columns
+        ]
+
+    def _row(self, judged: Mapping[str, Any], metric: str) -> dict[str, Any]:
+        columns, lacking = describe(judged[metric], METRICS[metric], self.conf_level, "estimate")
+        labels = {"metric": metric, "time": None if metric == "harrell" else judged["time"]}
+        reason = note(*judged[metric].reasons, *lacking)
+        return {
+            **judged,
+            **dict.fromkeys(("se", "conf_low", "conf_high", "p_value")),
+            **columns,
+            **labels,
+            "note": reason,
+        }

@@ -1,1 +1,0 @@
-"""Whether predicted risks are right."""

@@ -1,1 +1,0 @@
-"""Who has the event by a horizon: the AUC and its curves."""

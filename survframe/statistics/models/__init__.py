@@ -1,1 +1,0 @@
-"""Survival curves and regression models."""

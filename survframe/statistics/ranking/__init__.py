@@ -1,1 +1,0 @@
-"""Who has the event first: concordance, ranks and rank tests."""

@@ -18,6 +18,12 @@ def test_veteran_has_its_deaths():
     assert datasets.veteran()["status"].sum() == 128
 
 
+def test_mgus2_follows_those_without_progression_to_the_end():
+    mgus = datasets.mgus2()
+    assert (mgus.shape, mgus["pstat"].sum(), mgus["hgb"].null_count()) == ((1384, 11), 115, 13)
+    assert mgus.filter(pl.col("pstat") == 0, pl.col("ptime") != pl.col("futime")).is_empty()
+
+
 @pytest.mark.parametrize("censoring", [0, 0.2, 0.9])
 def test_simulated_data_have_the_censoring_and_the_effect_asked_for(censoring):
     frame = datasets.simulate(20_000, effect=-0.7, censoring=censoring, groups=5)

@@ -11,7 +11,7 @@ import polars as pl
 
 from survframe.inputs.options import number, whole
 
-__all__ = ["gbsg", "lung", "rotterdam", "simulate", "veteran"]
+__all__ = ["gbsg", "lung", "mgus2", "rotterdam", "simulate", "veteran"]
 
 
 def _read(name: str) -> pl.DataFrame:
@@ -73,6 +73,26 @@ def gbsg() -> pl.DataFrame:
     (686, 11)
     """
     return _read("gbsg")
+
+
+def mgus2() -> pl.DataFrame:
+    """1,384 patients of the Mayo Clinic with monoclonal gammopathy of undetermined significance.
+
+    `ptime` and `pstat` follow them to a plasma cell malignancy, and `futime` and `death` to death,
+    in months. Death competes with that progression.
+
+    Examples
+    --------
+    `ptime` ends with follow-up if there is no progression, so it is the time of the first event.
+    Its cause is 1 for progression, 2 for death before it, and 0 for neither.
+
+    >>> import polars as pl
+    >>> cause = pl.when(pl.col("pstat") == 1).then(1).otherwise(2 * pl.col("death"))
+    >>> mgus = survframe.datasets.mgus2().with_columns(time="ptime", cause=cause)
+    >>> mgus["cause"].value_counts().sort("cause").rows()
+    [(0, 409), (1, 115), (2, 860)]
+    """
+    return _read("mgus2")
 
 
 def simulate(

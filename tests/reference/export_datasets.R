@@ -2,7 +2,8 @@
 library(survival)
 
 frames <- list(
-  lung = transform(lung, status = status - 1), veteran = veteran, rotterdam = rotterdam, gbsg = gbsg
+  lung = transform(lung, status = status - 1), veteran = veteran, rotterdam = rotterdam, gbsg = gbsg,
+  mgus2 = mgus2
 )
 for (name in names(frames)) {
   frame <- frames[[name]]

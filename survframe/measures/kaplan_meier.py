@@ -44,9 +44,9 @@ class Curve:
 
     @classmethod
     def of(cls, risk_sets: RiskSets) -> Self:
-        records = np.flatnonzero(
-            (risk_sets.run_starts[:-1] == NEW_TIME) & (risk_sets.status != ENTRY)
-        )
+        records = np.flatnonzero(risk_sets.run_starts[:-1] == NEW_TIME)
+        if risk_sets.has_late_entry:
+            records = records[np.logical_or.reduceat(risk_sets.status != ENTRY, records)]
         times = risk_sets.strata.among(records)
         n_risk, n_events, n_censored = (empty(len(records), np.int64) for _ in range(3))
         table = (n_risk, n_events, n_censored, empty(len(records)), empty(len(records)))

@@ -31,6 +31,7 @@ CURVES = {
     "ranks": (["score"], {}),
     "time_weights": ([], {"weight": "S/G"}),
     "kaplan_meier": ([], {}),
+    "cumulative_incidence": ([], {"case_weight": "sampling", "cluster": "subject"}),
     "aalen": ([["score", "arm"]], {}),
     "roc": (["score"], {"times": TIMES}),
     "incident_auc": (["score"], {"method": ["rank", "cox"]}),

@@ -62,6 +62,7 @@ _DECLARED = (
     Metric("coef", "Log hazard ratio", "plain", 0.0),
     Metric("hazard_ratio", "Hazard ratio", "log", 1.0),
     Metric("survival", "Survival probability", "log", None, pooled_plain=True),
+    Metric("incidence", "Cumulative incidence", "log", None, pooled_plain=True),
     Metric("median", "Median survival", "plain", None),
 )
 METRICS = {metric.name: metric for own in _DECLARED for metric in (own, own.difference)}

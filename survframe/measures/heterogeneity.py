@@ -22,8 +22,9 @@ from survframe.measures.base import COUNT, INTERVAL, TEXT, Fields, ResultRows, S
 from survframe.measures.kinds import Kind
 
 COUNTS = ("n", "n_events", "n_cases", "n_controls", "n_risk")
+_CURVES = ("survival", "incidence")
 # Means over all rows, whose variance follows the rows rather than the events.
-_MEANS = ("brier", "brier_difference", "survival")
+_MEANS = ("brier", "brier_difference", *_CURVES)
 _SMALL = "the groups have too few events for {}: merge them into fewer, larger ones"
 
 
@@ -85,7 +86,7 @@ class Heterogeneity(Statistic):
         else:
             found = self._classical(cohort, scales)
         count, estimate = found.fixed.pools.count, scales.undo(found.centre)
-        is_share = _among([metric.name for metric in metrics], ("brier", "survival"))
+        is_share = _among([metric.name for metric in metrics], ("brier", *_CURVES))
         is_share &= self.method == "smoothed"
         columns = {
             "estimate": estimate,
@@ -241,9 +242,10 @@ def _sizes(cohort: Cohort, usable: Mask, metrics: list[str]) -> tuple[Pools, Flo
     """The pools without their tiny groups, each group's rows and events, and who lost any."""
     pools = Pools(cohort.groups, usable)
     n, events, cases, controls, at_risk = (_read(cohort, name) for name in COUNTS)
-    if "survival" in metrics:
+    if _among(metrics, _CURVES).any():
         # A curve counts only those at risk, who are the survivors of this many.
-        survival = _read(cohort, "estimate")
+        estimate = _read(cohort, "estimate")
+        survival = 1 - estimate if "incidence" in metrics else estimate
         n = at_risk / np.where(survival > 0, survival, 1)
         events = n * np.minimum(survival, 1 - survival)
     else:

@@ -1,20 +1,17 @@
-"""The Kaplan-Meier curve and its median."""
+"""The Kaplan-Meier curve, its median, and the cumulative incidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 
+from survframe.estimators.product_limit import ProductLimit
 from survframe.inference import intervals
 from survframe.inference.reasons import COLLAPSE, Reason, no_rows, not_followed, note, null_where
 from survframe.inputs.cohort import Cohort
-from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import Array, Floats, Ints, empty
-from survframe.kernels.product_limit import tabulate
-from survframe.kernels.records import ENTRY, NEW_TIME
-from survframe.kernels.segments import Segments, pick
+from survframe.kernels.arrays import Floats, Ints
+from survframe.kernels.segments import pick
 from survframe.measures.base import (
     COUNT,
     CURVE_END,
@@ -29,82 +26,60 @@ from survframe.measures.base import (
 _AT_A_HALF = 2.0**-26
 
 
-@dataclass(frozen=True)
-class Curve:
-    """The curve at each group's distinct times of exit, and where on the risk sets those start."""
-
-    times: Segments
-    records: Ints
-    time: Array
-    n_risk: Ints
-    n_events: Ints
-    n_censored: Ints
-    survival: Floats
-    se: Floats
-
-    @classmethod
-    def of(cls, risk_sets: RiskSets) -> Self:
-        records = np.flatnonzero(risk_sets.run_starts[:-1] == NEW_TIME)
-        if risk_sets.has_late_entry:
-            records = records[np.logical_or.reduceat(risk_sets.status != ENTRY, records)]
-        times = risk_sets.strata.among(records)
-        n_risk, n_events, n_censored = (empty(len(records), np.int64) for _ in range(3))
-        table = (n_risk, n_events, n_censored, empty(len(records)), empty(len(records)))
-        rows = (risk_sets.strata.offsets, risk_sets.status, risk_sets.weight)
-        tabulate(times.offsets, records, *(*rows, *table))
-        if risk_sets.has_late_entry:
-            lost = records >= times.spread(risk_sets.collapse)
-            table[3][lost] = table[4][lost] = np.nan
-        is_untied = len(records) == len(risk_sets)
-        return cls(times, records, risk_sets.time if is_untied else risk_sets.time[records], *table)
-
-
-def _no_interval(survival: Floats, se: Floats) -> list[Reason]:
-    at_zero = survival == 0, "the curve is 0, so there is no interval"
-    return [(np.isnan(survival), COLLAPSE), intervals.no_spread(se), at_zero]
-
-
 class KaplanMeier(Statistic):
+    of_incidence: ClassVar[bool] = False
+    name: ClassVar[str] = "survival"
+    exits: ClassVar[tuple[str, ...]] = ("n_events", "n_censored")
+
     def fields(self, roles: ColumnRoles) -> Fields:
-        counts: Fields = dict.fromkeys(("n_risk", "n_events", "n_censored"), COUNT)
+        counts: Fields = dict.fromkeys(("n_risk", *self.exits), COUNT)
         time = roles.scale.type_at(self.times)
-        return {"time": time, **counts, "survival": FLOAT, **INTERVAL, **CURVE_END}
+        return {"time": time, **counts, self.name: FLOAT, **INTERVAL, **CURVE_END}
 
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
-        curve = Curve.of(cohort.risk_sets)
+        curve = ProductLimit.of(cohort, of_incidence=self.of_incidence)
         if self.times:
             return self._at_horizons(cohort, curve)
-        points = {
-            **vars(curve),
-            **intervals.of_curve(curve.survival, curve.se, self.conf_level),
-            "note": note(*_no_interval(curve.survival, curve.se)),
-        }
+        exits = {name: curve.exits[name] for name in self.exits}
+        points = {"time": curve.time, "n_risk": curve.n_risk, **exits}
         columns = {"n_missing": cohort.n_missing, "note": note(no_rows(cohort))}
-        return [ResultRows(columns, curve.times, points)]
+        return [ResultRows(columns, curve.times, points | self._describe(curve.estimate, curve.se))]
 
-    def _at_horizons(self, cohort: Cohort, curve: Curve) -> list[ResultRows]:
-        risk_sets, times = cohort.risk_sets, curve.times
-        totals = np.stack([times.cumsum(curve.n_events), times.cumsum(curve.n_censored)], axis=1)
-        at_risk, earlier, results = risk_sets.at_risk(), np.zeros((times.count, 2)), []
+    def _at_horizons(self, cohort: Cohort, curve: ProductLimit) -> list[ResultRows]:
+        risk_sets, times = curve.counted, curve.times
+        totals = np.stack([times.cumsum(curve.exits[name]) for name in self.exits], axis=1)
+        at_risk, earlier, results = risk_sets.at_risk(), np.zeros(len(self.exits)), []
         for horizon in self.times:
             passed = curve.records.searchsorted(risk_sets.first_after(horizon.through))
-            reasons = [no_rows(cohort), not_followed(cohort, horizon)]
-            survival = null_where(reasons, times.before(curve.survival, passed, 1.0))
-            se = null_where(reasons, times.before(curve.se, passed, 0.0))
+            reasons = [no_rows(cohort), not_followed(cohort.positive_weight, horizon)]
+            estimate = times.before(curve.estimate, passed, 0.0 if self.of_incidence else 1.0)
+            se = times.before(curve.se, passed, 0.0)
             so_far = times.before(totals, passed, 0.0)
-            (n_events, n_censored), earlier = (so_far - earlier).T, so_far
+            exits, earlier = (so_far - earlier).T, so_far
             columns = {
                 "time": horizon.value,
                 "n_risk": risk_sets.record_at(at_risk, risk_sets.first_after(horizon.before), 0.0),
-                "n_events": n_events,
-                "n_censored": n_censored,
-                "survival": survival,
-                **intervals.of_curve(survival, se, self.conf_level),
+                **dict(zip(self.exits, exits, strict=True)),
+                **self._describe(null_where(reasons, estimate), null_where(reasons, se), *reasons),
                 "n_missing": cohort.n_missing,
-                "note": note(*reasons, *_no_interval(survival, se)),
             }
             results.append(ResultRows(columns))
         return results
+
+    def _describe(self, estimate: Floats, se: Floats, *reasons: Reason) -> dict[str, object]:
+        at_zero = estimate == 0, "the curve is 0, so there is no interval"
+        return {
+            self.name: estimate,
+            **intervals.of_curve(estimate, se, self.conf_level),
+            "note": note(
+                *reasons, (np.isnan(estimate), COLLAPSE), intervals.no_spread(se), at_zero
+            ),
+        }
+
+
+class CumulativeIncidence(KaplanMeier):
+    of_incidence, name = True, "incidence"
+    exits = ("n_events", "n_competing", "n_censored")
 
 
 class MedianSurvival(Statistic):
@@ -113,12 +88,11 @@ class MedianSurvival(Statistic):
         return {"median": time, "conf_low": time, "conf_high": time, **SUMMARY_END}
 
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
-        risk_sets = cohort.risk_sets
-        curve = Curve.of(risk_sets)
-        band = intervals.of_curve(curve.survival, curve.se, self.conf_level)
+        curve, risk_sets = ProductLimit.of(cohort), cohort.positive_weight.risk_sets
+        band = intervals.of_curve(curve.estimate, curve.se, self.conf_level)
         median, low, high = (
             _time_of_half(curve, values)
-            for values in (curve.survival, band["conf_low"], band["conf_high"])
+            for values in (curve.estimate, band["conf_low"], band["conf_high"])
         )
         reason = note(
             no_rows(cohort),
@@ -133,7 +107,7 @@ class MedianSurvival(Statistic):
         return [ResultRows({**limits, **cohort.counts, "note": reason})]
 
 
-def _time_of_half(curve: Curve, values: Floats) -> Floats:
+def _time_of_half(curve: ProductLimit, values: Floats) -> Floats:
     """When values first reach a half: the middle of the stretch, if they rest there."""
     times = curve.times
 
@@ -143,7 +117,7 @@ def _time_of_half(curve: Curve, values: Floats) -> Floats:
 
     reaches, passes = first_below(0.5 + _AT_A_HALF), first_below(0.5 - _AT_A_HALF)
     time, exists = curve.time.astype(np.float64), reaches < times.ends
-    last = times.starts + times.sum(~np.isnan(curve.survival)).astype(np.int64)
+    last = times.starts + times.sum(~np.isnan(curve.estimate)).astype(np.int64)
     ends = pick(time, np.minimum(np.minimum(passes, last), times.ends - 1), exists, np.nan)
     middle: Floats = (pick(time, reaches, exists, np.nan) + ends) / 2
     return middle

@@ -34,6 +34,7 @@ _KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "aalen": (("coef", "term", "time"), ("term", "time")),
     "time_weights": (("share", "time_weight", "time"), ("weight", "time")),
     "kaplan_meier": (("survival", "time"), ("time",)),
+    "cumulative_incidence": (("incidence", "time"), ("time",)),
     "median_survival": (("median",), ()),
     "ranks": (("rank", "baseline_rank"), ("score", "weight", "time")),
     "roc": (("tpr", "fpr"), ("score", "method", "time", "threshold")),
@@ -49,6 +50,7 @@ _VALUES = {
     "compare_report": ("estimate",),
     "time_weights": ("n_risk", "survival", "censoring"),
     "kaplan_meier": ("n_risk", "n_events", "n_censored"),
+    "cumulative_incidence": ("n_risk", "n_events", "n_competing", "n_censored"),
     "predictiveness": ("threshold",),
     "cox": ("se",),
 }

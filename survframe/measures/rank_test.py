@@ -1,4 +1,4 @@
-"""Weighted log-rank tests of two or more arms."""
+"""Weighted log-rank tests of two or more arms, and Gray's test under competing risks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from scipy import special
 
 from survframe.errors import DataError, OptionError
 from survframe.estimators.time_weights import TIME_WEIGHTS, check_weights, collapsed, time_weight
-from survframe.inference.reasons import no_events, note, null_where
+from survframe.inference.reasons import Reason, no_events, note, null_where
 from survframe.inputs.cohort import Cohort
-from survframe.inputs.options import flag, number, refuse
+from survframe.inputs.options import choice, flag, number, refuse
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import Horizon
-from survframe.kernels.arrays import NO_FLOATS, Floats, Indices, Ints, Matrix
+from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Matrix
 from survframe.kernels.moments import invert
-from survframe.kernels.rank_test import compare_arms
+from survframe.kernels.rank_test import compare_arms, compare_incidences
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Partition, Segments
 from survframe.measures.base import (
@@ -33,6 +33,7 @@ from survframe.measures.base import (
 
 MOST_ARMS = 2_000
 MOST_CELLS = 200_000_000
+MOST_GRAY_STEPS = 100_000_000_000
 # Each named test, and the weight of concordance that is made of the same curves.
 _FAMILIES = {
     "logrank": "I",
@@ -53,6 +54,8 @@ class RankTest(Statistic):
     detail: bool
 
     def fields(self, roles: ColumnRoles) -> Fields:
+        if roles.coding.has_competing:
+            self._check_gray(roles)
         check_weights(self.weight, roles, (*_FAMILIES, *TIME_WEIGHTS))
         flag("detail", self.detail)
         if "fleming-harrington" not in self.weight:
@@ -68,6 +71,13 @@ class RankTest(Statistic):
         check_name_is_free(arm, fields)
         return {arm.name: arm} | fields
 
+    def _check_gray(self, roles: ColumnRoles) -> None:
+        why = "with `competing`, as Gray's test is not defined for it"
+        refuse(why, start=roles.has("start"), gamma=self.gamma)
+        for name in self.weight:
+            hint = " With `competing`, the test is Gray's, which has no other weights."
+            choice("weight", name, ("logrank", "fleming-harrington"), hint)
+
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
         arms, by_group = cohort.beside(lambda: cohort.split("between"))
         risk_sets = cohort.risk_sets
@@ -76,10 +86,21 @@ class RankTest(Statistic):
         if by_group.count > 1:
             arm -= risk_sets.groups.spread(by_group.starts.astype(np.int32))
         cut, results = risk_sets.until(self.tau), []
+        records = (risk_sets.run_starts, risk_sets.status, arm, risk_sets.weight)
+        rows = (*risk_sets.layout, cut, *records)
         for weight in self.weight:
-            weights = self._weight_of_time(risk_sets, weight)
-            observed, expected, statistic, df = _test(risk_sets, arm, width, weights, cut)
-            lost = collapsed(risk_sets, _FAMILIES.get(weight, weight), cut)
+            observed, expected, magnitude = np.zeros((3, by_group.count, width))
+            overlap = np.zeros((by_group.count, width * width))
+            sums = (observed, expected, overlap)
+            if cohort.roles.coding.has_competing:
+                rho = 0.0 if weight == "logrank" else float(self.rho or 0)
+                compare_incidences(*(*rows, rho, *sums))
+                lost = _no_variance(covariance := _covariance(overlap, width))
+            else:
+                compare_arms(*(*rows, self._weight_of_time(risk_sets, weight), *sums, magnitude))
+                covariance = _covariance(overlap, width)
+                lost = collapsed(risk_sets, _FAMILIES.get(weight, weight), cut)
+            statistic, df = _test(observed - expected, covariance, magnitude)
             statistic = null_where([lost], statistic)
             reasons = (
                 *no_events(cohort),
@@ -129,30 +150,41 @@ def _count_arms(cohort: Cohort, by_group: Segments) -> int:
             f"{MOST_ARMS:,} arms, and {MOST_CELLS:,} for groups times arms squared. "
             "For a continuous score, use `concordance` or `obrien_test`."
         )
+    if cohort.roles.coding.has_competing and len(cohort) * width**2 > MOST_GRAY_STEPS:
+        times = len(cohort.risk_sets.event_starts())
+        if times * width**2 > MOST_GRAY_STEPS:
+            raise DataError(
+                f"{cohort.roles.one('between')} has {width:,} arms, and there are {times:,} times "
+                f"of events. Gray's test takes at most {MOST_GRAY_STEPS:,} for those times arms "
+                "squared. Merge arms, or round the times."
+            )
     return width
 
 
-def _test(
-    risk_sets: RiskSets, arm: Indices, width: int, weights: Floats, cut: Ints
-) -> tuple[Matrix, Matrix, Floats, Ints]:
-    count = risk_sets.groups.count
-    observed, expected, magnitude = np.zeros((3, count, width))
-    overlap = np.zeros((count, width * width))
-    rows = (risk_sets.run_starts, risk_sets.status, arm, risk_sets.weight, weights)
-    compare_arms(*(*risk_sets.layout, cut, *rows, observed, expected, overlap, magnitude))
-
-    diagonal = np.arange(width)
-    shared = overlap.reshape(count, width, width)
-    covariance = -(shared + shared.transpose(0, 2, 1))
+def _covariance(overlap: Matrix, width: int) -> Floats:
+    diagonal, shared = np.arange(width), overlap.reshape(-1, width, width)
+    covariance: Floats = -(shared + shared.transpose(0, 2, 1))
     covariance[:, diagonal, diagonal] = 0
-    covariance[:, diagonal, diagonal] = variances = -covariance.sum(axis=2)
+    covariance[:, diagonal, diagonal] = -covariance.sum(axis=2)
+    return covariance
+
+
+def _no_variance(covariance: Floats) -> Reason:
+    """Gray's estimate can be infinite or, with ties, negative."""
+    is_finite = np.isfinite(covariance)
+    spectrum = np.linalg.eigvalsh(np.where(is_finite, covariance, 0.0))
+    fails = ~is_finite.all(axis=(1, 2)) | (spectrum[:, 0] < -1e-9 * spectrum[:, -1])
+    return fails, "Gray's variance is undefined, as nearly all at risk have the event"
+
+
+def _test(scores: Matrix, covariance: Floats, magnitude: Matrix) -> tuple[Floats, Ints]:
     # The arms' scores add up to 0, so one is left out: the largest, which would swamp the rest.
     floor = 1e-11 * magnitude
-    floor[np.arange(count), variances.argmax(axis=1)] = np.inf
-    inverse, scores = invert(covariance, floor), observed - expected
-    df = np.count_nonzero(inverse[:, diagonal, diagonal], axis=1)
+    floor[np.arange(len(floor)), covariance.diagonal(0, 1, 2).argmax(axis=1)] = np.inf
+    inverse = invert(covariance, floor)
+    df = np.count_nonzero(inverse.diagonal(0, 1, 2), axis=1)
     statistic = np.einsum("gi,gij,gj->g", scores, inverse, scores)
-    return observed, expected, np.where(df > 0, statistic, np.nan), df
+    return np.where(df > 0, statistic, np.nan), df
 
 
 def _by_arm(

@@ -1,7 +1,7 @@
 """The methods of survival curves and of tests."""
 
 from survframe.inputs.time import Time
-from survframe.measures.kaplan_meier import KaplanMeier, MedianSurvival
+from survframe.measures.kaplan_meier import CumulativeIncidence, KaplanMeier, MedianSurvival
 from survframe.measures.obrien import OBrienTest
 from survframe.measures.rank_test import RankTest
 from survframe.methods.base import (
@@ -25,6 +25,8 @@ class CurveMethods(Methods[FrameT]):
         times: Times | None = None,
         by: IntoColumns = None,
         start: IntoColumn = None,
+        cluster: IntoColumns = None,
+        case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
@@ -32,7 +34,8 @@ class CurveMethods(Methods[FrameT]):
     ) -> FrameT:
         """The survival curve, with Greenwood's error and intervals on the log scale.
 
-        See `survframe.Surv` for the shared options.
+        With `case_weight` or `cluster`, the error is the jackknife's, and the counts still count
+        rows. `start` needs no `cluster`. See `survframe.Surv` for the shared options.
 
         Parameters
         ----------
@@ -57,6 +60,53 @@ class CurveMethods(Methods[FrameT]):
         """
         return self._run(KaplanMeier, locals())
 
+    def cumulative_incidence(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        *,
+        times: Times | None = None,
+        by: IntoColumns = None,
+        start: IntoColumn = None,
+        cluster: IntoColumns = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """The risk of the event by each time, when competing events can rule it out.
+
+        This is the Aalen-Johansen estimate, with the jackknife's error and intervals on the log
+        scale. `start` needs no `cluster`. See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        times
+            Read the curve here, and not at every distinct time. `n_events`, `n_competing` and
+            `n_censored` then count from the horizon before.
+
+        Examples
+        --------
+        >>> import polars as pl
+        >>> frame = pl.DataFrame({"time": [1, 2, 3, 4, 5], "cause": [2, 1, 0, 1, 0]})
+        >>> risks = frame.surv.cumulative_incidence(
+        ...     "time", "cause", event=1, competing=2, times=[2, 4]
+        ... )
+        >>> risks.select("time", "n_risk", "incidence", "se")
+        shape: (2, 4)
+        ┌──────┬────────┬───────────┬──────────┐
+        │ time ┆ n_risk ┆ incidence ┆ se       │
+        │ ---  ┆ ---    ┆ ---       ┆ ---      │
+        │ i64  ┆ i64    ┆ f64       ┆ f64      │
+        ╞══════╪════════╪═══════════╪══════════╡
+        │ 2    ┆ 4      ┆ 0.2       ┆ 0.178885 │
+        │ 4    ┆ 2      ┆ 0.5       ┆ 0.254951 │
+        └──────┴────────┴───────────┴──────────┘
+        """
+        return self._run(CumulativeIncidence, locals())
+
     def median_survival(
         self,
         time: IntoColumn,
@@ -64,6 +114,8 @@ class CurveMethods(Methods[FrameT]):
         *,
         by: IntoColumns = None,
         start: IntoColumn = None,
+        cluster: IntoColumns = None,
+        case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
@@ -108,6 +160,7 @@ class CurveMethods(Methods[FrameT]):
         detail: bool = False,
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
     ) -> FrameT:
         """Test whether two or more arms have the same survival.
 
@@ -122,6 +175,9 @@ class CurveMethods(Methods[FrameT]):
             weight of `concordance`.
         rho, gamma
             Fleming and Harrington's weight is S^rho (1 - S)^gamma. One that is left out is 0.
+        competing
+            With competing events, this is Gray's test of equal cumulative incidence F. Its weight
+            is "logrank", or "fleming-harrington" for (1 - F)^rho. It takes no `start`.
         detail
             Give a row for each arm, with its weighted `observed` and `expected` events.
 

@@ -15,6 +15,7 @@ from survframe.plots.result import Result
 _CURVES: dict[str, Callable[[Result, Axes | None], Axes]] = {
     "aalen": curves.aalen,
     "calibration": curves.calibration,
+    "cumulative_incidence": kaplan_meier,
     "kaplan_meier": kaplan_meier,
     "net_benefit": curves.net_benefit,
     "predictiveness": curves.predictiveness,

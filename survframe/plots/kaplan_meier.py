@@ -1,4 +1,4 @@
-"""Survival curves, with the numbers at risk beneath."""
+"""Curves of survival and of cumulative incidence, with the numbers at risk beneath."""
 
 from typing import Any, NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from survframe.inference.metrics import METRICS
 from survframe.kernels.arrays import Floats
 from survframe.plots import text
 from survframe.plots.chart import MOST_NAMED, Chart, Series
@@ -18,21 +19,32 @@ _LINE = 11  # Points between the rows of the table.
 
 class Curve(NamedTuple):
     time: Floats
-    survival: Floats
+    estimate: Floats
     conf_low: Floats
     conf_high: Floats
     n_risk: Floats
     n_events: Floats
+    n_competing: Floats
     n_censored: Floats
+    origin: float
 
     def is_whole(self) -> bool:
         """Whether every step is here, as it is not with `times`."""
-        steps = np.cumprod(1 - self.n_events / np.maximum(self.n_risk, 1))
-        known = ~np.isnan(self.survival)
-        return bool(np.allclose(steps[known], self.survival[known], rtol=1e-6, atol=1e-12))
+        n, known = np.maximum(self.n_risk, 1), ~np.isnan(self.estimate)
+        survival = np.cumprod(np.append(1, 1 - (self.n_events + self.n_competing) / n))
+        steps = np.cumsum(survival[:-1] * self.n_events / n)
+        risen = np.abs(self.estimate - self.origin)
+        if np.allclose(steps[known], risen[known], rtol=1e-6, atol=1e-12):
+            return True
+        # Case weights hide the steps, but then the counts must account for every row.
+        left = self.left()
+        adds_up = np.all((left >= 0) & (left < self.n_risk)) and np.all(
+            left[:-1] <= self.n_risk[1:]
+        )
+        return bool(adds_up and len(left) > 2 and (left[-1] == 0 or self.is_closed()))
 
     def left(self) -> Floats:
-        return self.n_risk - self.n_events - self.n_censored
+        return self.n_risk - self.n_events - self.n_competing - self.n_censored
 
     def is_closed(self) -> bool:
         """Whether nobody enters late, so that the number at risk between two rows is known."""
@@ -46,34 +58,37 @@ class Curve(NamedTuple):
 
 
 def kaplan_meier(result: Result, ax: Axes | None) -> Axes:
-    columns = [result.numbers(name) for name in Curve._fields]
+    name = result.kind.estimate
+    level = float(name == "survival")
+    columns = {x: result.numbers(name if x == "estimate" else x) for x in Curve._fields[:-1]}
+    columns["n_competing"] = np.nan_to_num(columns["n_competing"])
     groups = int(result.codes(*result.keys).max()) + 1
     table_height = (groups + 2) * _LINE / 72 if groups <= MOST_NAMED else 0
     chart = Chart(result, ax, "time", (6.2, 3.7 + table_height))
-    rows = [series.rows[~np.isnan(columns[0][series.rows])] for series in chart.series]
-    curves = [Curve(*(column[own] for column in columns)) for own in rows]
+    rows = [series.rows[~np.isnan(columns["time"][series.rows])] for series in chart.series]
+    curves = [Curve._make([*(column[own] for column in columns.values()), level]) for own in rows]
     is_whole = all(curve.is_whole() for curve in curves)
     is_closed = is_whole and all(curve.is_closed() for curve in curves)
     for series, curve in zip(chart.series, curves, strict=True):
         drawn = list(curve[:4])
         if is_whole and len(curve.time):
             origin = min(0, curve.time[0]) if is_closed else curve.time[0]
-            drawn = [np.append(x, c) for x, c in zip((origin, 1, 1, 1), drawn, strict=True)]
+            drawn = [np.append(origin, curve.time), *(np.append(level, y) for y in drawn[1:])]
             if chart.count <= MOST_NAMED:
                 _mark_censored(chart.ax, series, curve)
         chart.line(series, *drawn, steps=is_whole, marks=not is_whole)
-    chart.ax.set_ylim(0, 1.02)
+    chart.ax.set_ylim(0, 1.02 if name == "survival" else None)
     times = _table_times(curves, is_closed)
     if len(times) and chart.count <= MOST_NAMED and "n_risk" in result:
         chart.ax.set_xticks(times)
         _table(chart, curves, times)
-    return chart.finish(result.titled("Time"), "Survival probability")
+    return chart.finish(result.titled("Time"), METRICS[name].title)
 
 
 def _mark_censored(ax: Axes, series: Series, curve: Curve) -> None:
     censored = curve.n_censored > 0
     if censored.sum() <= _MOST_CENSORED:
-        x, y, colour = curve.time[censored], curve.survival[censored], series.style["color"]
+        x, y, colour = curve.time[censored], curve.estimate[censored], series.style["color"]
         ax.plot(x, y, "|", color=colour, markersize=5, markeredgewidth=0.8, gid="censored")
 
 

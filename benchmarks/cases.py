@@ -16,13 +16,15 @@ class Case:
     peers: list = field(default_factory=list)
     answer: tuple = ("concordance", 0)
     most_rows: int = 10**9
+    outcome: tuple = ("time", "status")
 
     def __call__(self, frame, **more):
         method = getattr(frame.surv, self.method)
-        return method("time", "status", *self.columns, **self.options, **more)
+        return method(*self.outcome, *self.columns, **self.options, **more)
 
 
 AT = {"times": HORIZON}
+CAUSES = {"event": 1, "competing": 2}
 RISK, RISKS, PAIR = ("risk",), ("risk", "old_risk"), ("score", "other")
 
 
@@ -32,6 +34,19 @@ def concordance(rivals, **options):
 
 def auc(rivals=(), **options):
     return Case("auc", options=AT | options, peers=list(rivals), answer=("auc", 0))
+
+
+def incidence(time, **options):
+    rivals = [] if options else [peers.incidence(time)]
+    answer = ("incidence", -1)
+    return Case(
+        "cumulative_incidence", (), CAUSES | options, rivals, answer, outcome=(time, "cause")
+    )
+
+
+def gray(time):
+    rivals = [peers.gray(time)]
+    return Case("rank_test", ("arm",), CAUSES, rivals, ("statistic", 0), outcome=(time, "cause"))
 
 
 CASES = {
@@ -58,6 +73,13 @@ CASES = {
     "kaplan_meier": Case("kaplan_meier", (), {}, peers.KAPLAN_MEIER, ("survival", 10)),
     "median_survival": Case("median_survival", (), {}, peers.MEDIAN),
     "rank_test": Case("rank_test", ("arm",), {}, peers.LOG_RANK, ("statistic", 0)),
+    "cumulative_incidence": incidence("time"),
+    "cumulative_incidence, whole days": incidence("day"),
+    "cumulative_incidence, every design": incidence(
+        "time", start="entry", cluster="subject", case_weight="sampling"
+    ),
+    "Gray's test": gray("time"),
+    "Gray's test, whole days": gray("day"),
     "obrien_test": Case("obrien_test", peers=peers.OBRIEN),
     "cox, 6 terms": Case("cox", (COVARIATES,), {}, peers.COX, ("coef", 0)),
     "with_risk, 6 terms": Case("with_risk", (COVARIATES,), AT | {"name": "new"}, peers.COX, None),

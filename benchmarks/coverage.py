@@ -18,6 +18,7 @@ from benchmarks.measure import header, row
 HORIZON = 0.6
 BOOTSTRAP = {"n_boot": 200}
 AT = {"times": HORIZON}
+CAUSES = {"event": 1, "competing": 2}
 
 # Each design: the rate of censoring, whether to round, and the option that it needs.
 DESIGNS = {
@@ -62,6 +63,7 @@ def draw(design, n, replicates, seed):
             "arm": random.integers(3, size=rows),
             "sampling": random.lognormal(0, 0.5, rows),
             "family": family,
+            "cause": (event <= end) * random.choice([1, 2], rows, p=[0.6, 0.4]),
         }
     )
 
@@ -77,6 +79,7 @@ class Check:
     prefix: str = ""
     where_given: bool = False
     keep: pl.Expr = field(default_factory=lambda: pl.lit(True))
+    status: str = "status"
 
     def takes(self, design):
         parameters = inspect.signature(getattr(survframe.Surv, self.method)).parameters
@@ -88,7 +91,9 @@ class Check:
     def run(self, frame, design, **more):
         options = self.options | DESIGNS[design][2] | more
         method = getattr(frame.surv, self.method)
-        return method("time", "status", *self.columns, by="replicate", **options).filter(self.keep)
+        return method("time", self.status, *self.columns, by="replicate", **options).filter(
+            self.keep
+        )
 
     def truth(self, population, design):
         if self.method == "calibration":  # The risks are true, so each bin's truth is its mean.
@@ -134,6 +139,9 @@ INTERVALS = {
     "compare_concordance": Check("compare_concordance", PAIR, "difference"),
     "gonen_heller": Check("gonen_heller", SCORE, "concordance"),
     "kaplan_meier": Check("kaplan_meier", (), "survival", AT),
+    "cumulative_incidence": Check(
+        "cumulative_incidence", (), "incidence", AT | CAUSES, status="cause"
+    ),
     "median_survival": Check("median_survival", (), "median"),
     "cox": Check("cox", SCORE, "hazard_ratio"),
     'cox, weight="S"': Check("cox", SCORE, "hazard_ratio", {"weight": "S"}),
@@ -171,6 +179,7 @@ TESTS = {
     "compare_concordance": Check("compare_concordance", ("other", "twin")),
     "rank_test": Check("rank_test", ("arm",)),
     'rank_test, "peto"': Check("rank_test", ("arm",), options={"weight": "peto"}),
+    "Gray's test": Check("rank_test", ("arm",), options=CAUSES, status="cause"),
     "obrien_test": Check("obrien_test", ("noise",)),
     "cox": Check("cox", ("noise",)),
     "compare_auc": Check("compare_auc", ("other", "twin"), options=AT),

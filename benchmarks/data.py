@@ -32,6 +32,8 @@ def cohort(rows, seed=2027):
         entry=pl.col("time") * random.uniform(0, 0.5, rows),
         uneven=uneven,
         lopsided=np.where(random.random(rows) < 0.95, -1, uneven),
+        cause=pl.col("status") * random.choice([1, 2], rows, p=[0.6, 0.4]),
+        day=(pl.col("time") * 365).ceil(),
     )
 
 

@@ -123,6 +123,14 @@ def _score(column, metric, value):
     return R("R riskRegression::Score", code)
 
 
+def incidence(time):
+    return R("R cmprsk::cuminc", f"tail(cuminc(d${time}, d$cause)[[1]]$est, 1)")
+
+
+def gray(time):
+    return R("R cmprsk::cuminc", f"cuminc(d${time}, d$cause, d$arm)$Tests[1, 1]")
+
+
 HARRELL = [
     fit(),
     _in_r(),

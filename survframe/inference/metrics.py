@@ -14,7 +14,13 @@ class Metric:
     """`scale` is that of its intervals, and `null` the value of no effect or no misfit.
 
     Intervals are `widened` for few cases or controls, and cut at `reach` from 0. The error of a
-    `sample_variance` has the divisor K - 1. One that is `pooled_plain` keeps its own scale.
+    `sample_variance` has the divisor K - 1. One `of_risks` takes {horizon: column}.
+
+    The rest is for pooling. One that is `pooled_plain` keeps its own scale. The variance of a mean
+    over all rows (`is_mean`) follows the rows rather than the events; one `of_pairs` needs no
+    controls; and the errors of one that `is_fitted` fall further short in small groups. A bias of
+    order 1/events stays as groups are added, so an interval needs `bias` events in each group
+    for every group.
     """
 
     name: str
@@ -24,7 +30,12 @@ class Metric:
     widened: bool = True
     sample_variance: bool = True
     reach: float = math.inf
+    of_risks: bool = False
     pooled_plain: bool = False
+    is_mean: bool = False
+    of_pairs: bool = False
+    is_fitted: bool = False
+    bias: float = 0.05
 
     @cached
     def difference(self) -> "Metric":
@@ -42,27 +53,36 @@ class Metric:
 
 
 _DECLARED = (
-    Metric("concordance", "Concordance", "logit", 0.5, sample_variance=False),
-    Metric("harrell", "Harrell's C", "logit", 0.5, sample_variance=False),
-    Metric("uno", "Uno's C", "logit", 0.5, sample_variance=False),
-    Metric("gonen_heller", "Concordance", "logit", 0.5),
+    Metric("concordance", "Concordance", "logit", 0.5, sample_variance=False, of_pairs=True),
+    Metric("harrell", "Harrell's C", "logit", 0.5, sample_variance=False, of_pairs=True),
+    Metric("uno", "Uno's C", "logit", 0.5, sample_variance=False, of_pairs=True),
+    Metric("gonen_heller", "Concordance", "logit", 0.5, is_fitted=True, bias=1),
     Metric("auc", "AUC", "logit", 0.5),
     Metric("integrated_auc", "Integrated AUC", "logit", 0.5),
-    Metric("brier", "Brier score", "logit", None, pooled_plain=True),
-    Metric("ipa", "IPA", "plain", 0.0),
+    Metric("brier", "Brier score", "logit", None, of_risks=True, pooled_plain=True, is_mean=True),
+    Metric("ipa", "IPA", "plain", 0.0, bias=6),
     Metric("nri", "NRI", "plain", 0.0, reach=2),
     Metric("nri_cases", "NRI of cases", "plain", 0.0, reach=1),
     Metric("nri_controls", "NRI of controls", "plain", 0.0, reach=1),
     Metric("idi", "IDI", "plain", 0.0, reach=2),
     Metric("observed", "Observed risk", "logit", None, widened=False, sample_variance=False),
-    Metric("observed_expected", "Observed / expected", "log", 1.0, widened=False),
-    Metric("slope", "Calibration slope", "plain", 1.0, widened=False, sample_variance=False),
+    Metric("observed_expected", "Observed / expected", "log", 1.0, widened=False, bias=3),
+    Metric(
+        "slope",
+        "Calibration slope",
+        "plain",
+        1.0,
+        widened=False,
+        sample_variance=False,
+        is_fitted=True,
+        bias=4,
+    ),
     Metric("ici", "ICI", "plain", 0.0),
     Metric("net_benefit", "Net benefit", "plain", 0.0, widened=False, sample_variance=False),
-    Metric("coef", "Log hazard ratio", "plain", 0.0),
+    Metric("coef", "Log hazard ratio", "plain", 0.0, is_fitted=True, bias=4),
     Metric("hazard_ratio", "Hazard ratio", "log", 1.0),
-    Metric("survival", "Survival probability", "log", None, pooled_plain=True),
-    Metric("incidence", "Cumulative incidence", "log", None, pooled_plain=True),
+    Metric("survival", "Survival probability", "log", None, pooled_plain=True, is_mean=True),
+    Metric("incidence", "Cumulative incidence", "log", None, pooled_plain=True, is_mean=True),
     Metric("median", "Median survival", "plain", None),
 )
 METRICS = {metric.name: metric for own in _DECLARED for metric in (own, own.difference)}

@@ -14,13 +14,6 @@ from survframe.kernels.arrays import Floats, Mask
 FEWEST_FOR_TEST = 10
 _FEWEST_FOR_INTERVAL = 5
 
-# A bias of order 1/events stays as groups are added, while the error of their mean shrinks. So an
-# interval needs, in each group, this many events times the number of groups.
-_BIAS = {"coef": 4.0, "slope": 4.0, "observed_expected": 3.0, "ipa": 6.0, "gonen_heller": 1.0}
-_SLIGHT_BIAS = 0.05
-# Estimates from a fitted model, whose errors fall further short.
-_FITTED = ("coef", "slope", "gonen_heller")
-
 
 class Smoothed(NamedTuple):
     """A variance for each group, and the degrees of freedom of all those of a pool."""
@@ -38,14 +31,14 @@ def expected_events(pools: Pools, n: Floats, events: Floats) -> Floats:
 
 
 def smooth(
-    pools: Pools, variance: Floats, size: Floats, slack: Floats, metrics: list[str]
+    pools: Pools, variance: Floats, size: Floats, slack: Floats, is_fitted: Mask
 ) -> Smoothed:
     """Share one variance for each unit of size. `slack` is the part by which errors are too large.
 
     A result does not say how many clusters an error came from. But a variance from k clusters is
     too small by 1/k and has a relative variance of 2/k, so the spread of the variances stands in.
     """
-    unit, is_fitted = size * variance, np.array([metric in _FITTED for metric in metrics], bool)
+    unit = size * variance
     # A level that is rare in one group gives it a huge error, which says nothing of the others.
     middle = np.exp(Pools(pools.parts, pools.usable & (unit > 0)).mean(np.log(unit)))
     apart = pools.each(is_fitted) & (unit > 20 * pools.each(middle))
@@ -64,7 +57,6 @@ def allows_test(pools: Pools, events: Floats) -> Mask:
     return np.asarray(1 / pools.mean(1 / events) >= needed, bool)
 
 
-def allows_interval(pools: Pools, events: Floats, metrics: list[str]) -> Mask:
-    bias = np.array([_BIAS.get(metric, _SLIGHT_BIAS) for metric in metrics])
+def allows_interval(pools: Pools, events: Floats, bias: Floats) -> Mask:
     needed = np.maximum(_FEWEST_FOR_INTERVAL, bias * pools.count)
     return np.asarray(pools.mean(events) >= needed, bool)

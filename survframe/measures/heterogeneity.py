@@ -11,7 +11,7 @@ from survframe.errors import DataError
 from survframe.estimators.time_weights import TIME_WEIGHTS
 from survframe.inference import intervals, smoothed_errors
 from survframe.inference.estimate import root
-from survframe.inference.metrics import Metric, metric_named
+from survframe.inference.metrics import METRICS, Metric, metric_named
 from survframe.inference.random_effects import Fit, Pools
 from survframe.inference.reasons import Reason, note, null_where
 from survframe.inputs.cohort import Cohort
@@ -22,9 +22,6 @@ from survframe.measures.base import COUNT, INTERVAL, TEXT, Fields, ResultRows, S
 from survframe.measures.kinds import Kind
 
 COUNTS = ("n", "n_events", "n_cases", "n_controls", "n_risk")
-_CURVES = ("survival", "incidence")
-# Means over all rows, whose variance follows the rows rather than the events.
-_MEANS = ("brier", "brier_difference", *_CURVES)
 _SMALL = "the groups have too few events for {}: merge them into fewer, larger ones"
 
 
@@ -82,11 +79,11 @@ class Heterogeneity(Statistic):
         )
         scales = Scales(scale == "logit", scale == "log")
         if self.method == "smoothed":
-            found = self._smoothed(cohort, scales, [metric.name for metric in metrics])
+            found = self._smoothed(cohort, scales, metrics)
         else:
             found = self._classical(cohort, scales)
         count, estimate = found.fixed.pools.count, scales.undo(found.centre)
-        is_share = _among([metric.name for metric in metrics], ("brier", *_CURVES))
+        is_share = np.array([x.pooled_plain and x.null is None for x in metrics], bool)
         is_share &= self.method == "smoothed"
         columns = {
             "estimate": estimate,
@@ -138,32 +135,34 @@ class Heterogeneity(Statistic):
             ],
         )
 
-    def _smoothed(self, cohort: Cohort, scales: Scales, metrics: list[str]) -> Pooled:
+    def _smoothed(self, cohort: Cohort, scales: Scales, metrics: list[Metric]) -> Pooled:
         # The logit of a small group's C is biased, or infinite. Only the result goes to that scale.
         late = Scales(scales.logit, np.zeros_like(scales.log))
         value, variance = _on_scale(cohort, Scales(late.log, scales.log))
         pools, n, events, tiny = _sizes(cohort, np.isfinite(value + variance), metrics)
         uncounted = np.isnan(pools.total(n))
-        size = np.where(pools.each(_among(metrics, _MEANS)), n, events)
+        size = np.where(pools.each(_are(metrics, "is_mean")), n, events)
         size = np.where(pools.each(uncounted), 1 / variance, size)
         slack = np.nan_to_num(np.minimum(1.5 * events**2 / n**3, 0.1))
         has_error = pools.each(pools.total(variance) > 0) & (size > 0) & (size < np.inf)
         pools = Pools(pools.parts, pools.usable & has_error)
-        smooth = smoothed_errors.smooth(pools, variance, size, slack, metrics)
+        smooth = smoothed_errors.smooth(pools, variance, size, slack, _are(metrics, "is_fitted"))
         fixed = Fit(pools, value, smooth.variance)
         between = fixed.moment(fixed.q)
         fit = fixed.given(between)
         sandwich, df = fit.sandwich()
         se = root(np.where(pools.count == 1, 1 / fit.precision, sandwich))
 
-        # Counts miss a `tau` and weights, but the error of a C shows how few events it rests on.
+        # Counts miss weights, but the error of a C shows how few events it rests on.
         slope = late.slope(fit.mean)
         implied = pools.each(np.where(scales.logit, 0.5 * slope, np.nan)) / smooth.variance
         events = np.where(implied < events / 2, implied, events)
         events = np.where(pools.each(uncounted), implied / 4, events)
         unknown = uncounted & ~scales.logit
         no_test = ~smoothed_errors.allows_test(pools, events)
-        no_interval = ~smoothed_errors.allows_interval(pools, events, metrics)
+        no_interval = ~smoothed_errors.allows_interval(
+            pools, events, np.array([x.bias for x in metrics])
+        )
         test: list[Reason] = [(no_test, _SMALL.format("a test"))]
         interval: list[Reason] = [
             (no_interval, _SMALL.format("an interval")),
@@ -220,8 +219,8 @@ def _labels(cohort: Cohort, name: str) -> list[object]:
     return [data[int(row)].as_py() for row in cohort.groups.examples]
 
 
-def _among(metrics: list[str], names: Sequence[str]) -> Mask:
-    return np.array([metric in names for metric in metrics], bool)
+def _are(metrics: list[Metric], field: str) -> Mask:
+    return np.array([getattr(metric, field) for metric in metrics], bool)
 
 
 def _read(cohort: Cohort, role: str) -> Floats:
@@ -238,19 +237,21 @@ def _on_scale(cohort: Cohort, scales: Scales) -> tuple[Floats, Floats]:
     return scales.apply(estimate), np.where(se < 0, np.nan, se / scales.slope(estimate)) ** 2
 
 
-def _sizes(cohort: Cohort, usable: Mask, metrics: list[str]) -> tuple[Pools, Floats, Floats, Mask]:
+def _sizes(
+    cohort: Cohort, usable: Mask, metrics: list[Metric]
+) -> tuple[Pools, Floats, Floats, Mask]:
     """The pools without their tiny groups, each group's rows and events, and who lost any."""
     pools = Pools(cohort.groups, usable)
     n, events, cases, controls, at_risk = (_read(cohort, name) for name in COUNTS)
-    if _among(metrics, _CURVES).any():
+    if any(metric.name in ("survival", "incidence") for metric in metrics):
         # A curve counts only those at risk, who are the survivors of this many.
         estimate = _read(cohort, "estimate")
-        survival = 1 - estimate if "incidence" in metrics else estimate
+        survival = 1 - estimate if METRICS["incidence"] in metrics else estimate
         n = at_risk / np.where(survival > 0, survival, 1)
         events = n * np.minimum(survival, 1 - survival)
     else:
         # C also compares cases with each other, so it can do without controls.
-        controls = np.where(pools.each(_among(metrics, ["harrell", "uno"])), np.nan, controls)
+        controls = np.where(pools.each(_are(metrics, "of_pairs")), np.nan, controls)
         events = np.where(np.isnan(cases), events, np.fmin(cases, controls))
     events = smoothed_errors.expected_events(Pools(pools.parts, usable & (n > 0)), n, events)
     least = np.minimum(smoothed_errors.FEWEST_FOR_TEST, pools.mean(events) / 2)

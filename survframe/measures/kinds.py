@@ -2,67 +2,62 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from survframe.errors import ColumnError
 from survframe.inputs.options import listed
 
-# Each kind: the columns that mark it, and the labels that tell the rows of a group apart.
-# The first mark is the estimate.
-_KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "compare_concordance": (
-        ("difference", "reference_concordance"),
-        ("score", "reference", "weight"),
-    ),
-    "compare_auc": (("difference", "reference_auc"), ("score", "reference", "method", "time")),
-    "compare_brier": (("difference", "reference_brier"), ("score", "reference", "time")),
-    "concordance": (("concordance",), ("score", "weight")),
-    "gonen_heller": (("concordance",), ()),
-    "integrated_auc": (("integrated_auc",), ("score", "method")),
-    "auc": (("auc",), ("score", "method", "time")),
-    "brier": (("brier",), ("score", "time")),
-    "heterogeneity": (
+
+class _Columns(NamedTuple):
+    """The `marks` identify a result, and the first is its estimate.
+
+    `labels` tell the rows of a group apart. `values` come before the marks, and yet are not keys.
+    `metric` is that of an estimate with another name, or None if a column says it.
+    """
+
+    marks: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()
+    metric: str | None = ""
+
+    def compared(self) -> "_Columns":
+        estimate, labels = self.marks[0], ("score", "reference", *self.labels[1:])
+        metric = None if self.metric is None else f"{self.metric or estimate}_difference"
+        return _Columns(("difference", f"reference_{estimate}"), labels, (estimate,), metric)
+
+
+_KINDS = {
+    "concordance": _Columns(("concordance",), ("score", "weight")),
+    "gonen_heller": _Columns(("concordance",), metric="gonen_heller"),
+    "integrated_auc": _Columns(("integrated_auc",), ("score", "method")),
+    "auc": _Columns(("auc",), ("score", "method", "time")),
+    "brier": _Columns(("brier",), ("score", "time")),
+    "heterogeneity": _Columns(
         ("estimate", "i_squared"),
         ("score", "reference", "weight", "method", "metric", "term", "time"),
+        metric=None,
     ),
-    "compare_report": (
-        ("difference", "reference_estimate"),
-        ("score", "reference", "metric", "time"),
+    "report": _Columns(("estimate", "metric"), ("score", "metric", "time"), metric=None),
+    "cox": _Columns(("coef", "hazard_ratio"), ("weight", "term", "reference"), ("se",)),
+    "aalen": _Columns(("coef", "term", "time"), ("term", "time")),
+    "time_weights": _Columns(
+        ("share", "time_weight", "time"), ("weight", "time"), ("n_risk", "survival", "censoring")
     ),
-    "report": (("estimate", "metric"), ("score", "metric", "time")),
-    "cox": (("coef", "hazard_ratio"), ("weight", "term", "reference")),
-    "aalen": (("coef", "term", "time"), ("term", "time")),
-    "time_weights": (("share", "time_weight", "time"), ("weight", "time")),
-    "kaplan_meier": (("survival", "time"), ("time",)),
-    "cumulative_incidence": (("incidence", "time"), ("time",)),
-    "median_survival": (("median",), ()),
-    "ranks": (("rank", "baseline_rank"), ("score", "weight", "time")),
-    "roc": (("tpr", "fpr"), ("score", "method", "time", "threshold")),
-    "predictiveness": (("risk", "quantile"), ("score", "time")),
-    "calibration": (("observed", "predicted"), ("score", "time", "bin", "size")),
-    "net_benefit": (("net_benefit", "risk_threshold"), ("score", "time")),
+    "kaplan_meier": _Columns(("survival", "time"), ("time",), ("n_risk", "n_events", "n_censored")),
+    "cumulative_incidence": _Columns(
+        ("incidence", "time"), ("time",), ("n_risk", "n_events", "n_competing", "n_censored")
+    ),
+    "median_survival": _Columns(("median",)),
+    "ranks": _Columns(("rank", "baseline_rank"), ("score", "weight", "time")),
+    "roc": _Columns(("tpr", "fpr"), ("score", "method", "time", "threshold")),
+    "predictiveness": _Columns(("risk", "quantile"), ("score", "time"), ("threshold",)),
+    "calibration": _Columns(("observed", "predicted"), ("score", "time", "bin", "size")),
+    "net_benefit": _Columns(("net_benefit", "risk_threshold"), ("score", "time")),
 }
-# Columns that come before the marks, and yet are not keys.
-_VALUES = {
-    "compare_concordance": ("concordance",),
-    "compare_auc": ("auc",),
-    "compare_brier": ("brier",),
-    "compare_report": ("estimate",),
-    "time_weights": ("n_risk", "survival", "censoring"),
-    "kaplan_meier": ("n_risk", "n_events", "n_censored"),
-    "cumulative_incidence": ("n_risk", "n_events", "n_competing", "n_censored"),
-    "predictiveness": ("threshold",),
-    "cox": ("se",),
-}
-# The metric of each method whose estimate has another name. A report names its own in a column.
-_METRICS = {
-    "compare_concordance": "concordance_difference",
-    "compare_auc": "auc_difference",
-    "compare_brier": "brier_difference",
-    "gonen_heller": "gonen_heller",
-    "report": None,
-    "compare_report": None,
-    "heterogeneity": None,
+_KINDS |= {
+    f"compare_{method}": columns.compared()
+    for method, columns in _KINDS.items()
+    if "score" in columns.labels and "reference" not in columns.labels
 }
 _GONEN_HELLER = {"se", "conf_low", "conf_high", "n", "n_events", "n_missing", "note"}
 
@@ -85,15 +80,15 @@ class Kind:
     @property
     def metric(self) -> str | None:
         """The name of what all rows estimate, if they share it."""
-        method = self.source or self.method
-        return _METRICS.get(method, _KINDS[method][0][0])
+        columns = _KINDS[self.source or self.method]
+        return columns.marks[0] if columns.metric == "" else columns.metric
 
     @classmethod
     def of(cls, names: Sequence[Hashable]) -> Self:
         # Whatever follows the note was added by the user.
         own = names[: names.index("note")] if "note" in names else names
         for among in (own, names):
-            if fits := [kind for kind, (marks, _) in _KINDS.items() if set(marks) <= set(among)]:
+            if fits := [kind for kind, x in _KINDS.items() if set(x.marks) <= set(among)]:
                 break
         else:
             raise ColumnError(
@@ -103,15 +98,15 @@ class Kind:
                 "`calibration_summary` in that form."
             )
         # Keys come first, and one may be named like another method's estimate.
-        method = max(fits, key=lambda kind: (_shadows(kind), names.index(_KINDS[kind][0][0])))
+        method = max(fits, key=lambda kind: (_shadows(kind), names.index(_KINDS[kind].marks[0])))
         # Only its lack of a test and of labels tells `gonen_heller` from `concordance`.
-        after = set(names[names.index(_KINDS[method][0][0]) :])
+        after = set(names[names.index(_KINDS[method].marks[0]) :])
         is_bare = method == "concordance" and not after & {"p_value", "concordant"}
         if is_bare and after >= _GONEN_HELLER and not {"score", "weight"} <= set(names):
             method = "gonen_heller"
-        marks, labels = _KINDS[method]
+        marks, labels, values, _ = _KINDS[method]
         leading = names[: min(names.index(mark) for mark in marks if mark not in labels)]
-        keys = tuple(name for name in leading if name not in labels + _VALUES.get(method, ()))
+        keys = tuple(name for name in leading if name not in labels + values)
         labels = tuple(name for name in labels if name in names)
         doubt = "weight" in labels and (is_bare or method == "cox")
         return cls(method, marks[0], keys, labels, doubt)
@@ -129,7 +124,7 @@ class Kind:
         """A pooled result has only the labels of its source."""
         if source not in _KINDS:
             return self
-        return replace(self.with_keys(set(self.labels) - set(_KINDS[source][1])), source=source)
+        return replace(self.with_keys(set(self.labels) - set(_KINDS[source].labels)), source=source)
 
 
 def _shadows(method: str) -> bool:

@@ -6,6 +6,7 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 
 from survframe.errors import DataError, OptionError
+from survframe.inference.metrics import METRICS
 from survframe.measures.kinds import Kind
 from survframe.plots import curves
 from survframe.plots.forest import forest
@@ -23,8 +24,6 @@ _CURVES: dict[str, Callable[[Result, Axes | None], Axes]] = {
     "roc": curves.roc,
     "time_weights": curves.time_weights,
 }
-# So many horizons make a curve over time; fewer make a forest plot.
-_HORIZONS = {"auc": 2, "brier": 2, "compare_auc": 7, "compare_brier": 7}
 
 
 def draw(table: pa.Table, kind: Kind, ax: Axes | None) -> Axes:
@@ -36,8 +35,13 @@ def draw(table: pa.Table, kind: Kind, ax: Axes | None) -> Axes:
         source, *others = set(table["pooled_from"].to_pylist())
         kind = kind if others else kind.pooled_from(source)
     result = Result(table, kind)
-    if kind.method in ("brier", "compare_brier"):
-        result = result.with_models()
-    if kind.method in _HORIZONS and result.count("time") >= _HORIZONS[kind.method]:
-        return curves.over_time(result, ax)
-    return _CURVES.get(kind.method, forest)(result, ax)
+    if kind.method in _CURVES:
+        return _CURVES[kind.method](result, ax)
+    if kind.metric in METRICS and kind.source is None:
+        result = result.with_models() if METRICS[kind.metric].of_risks else result
+        # Differences are read one by one, so it takes more horizons to make a curve of them.
+        if "time" in kind.labels and result.count("time") >= (
+            7 if kind.estimate == "difference" else 2
+        ):
+            return curves.over_time(result, ax)
+    return forest(result, ax)

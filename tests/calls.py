@@ -25,6 +25,7 @@ SUMMARIES = {
     "brier": ([RISK], {"times": TIMES, "frequency": "count"}),
     "compare_brier": ([RISK, OLD_RISK], {"times": TIMES}),
     "reclassification": ([RISK, OLD_RISK], {"times": TIMES}),
+    "classification": (["score"], {"times": TIMES, "top": [0.2, 0.5]}),
     "report": (["score"], {"times": TIMES, "risk": RISK}),
 }
 CURVES = {

@@ -70,7 +70,10 @@ def test_cox_censoring_follows_the_definition(frame, outcome, options):
     status, options = outcome[0], options | outcome[1]
     found = frame.surv.auc("time", status, "score", times=4, censoring="cox", **options)["auc"][0]
     rows = Rows.of(frame, status, **options)
-    hazard, _ = slow.cox(replace(rows, status=1 * (rows.status == 0)), rows.score())
+    events_first = rows.time - 0.5 * (rows.status > 0)
+    hazard, _ = slow.cox(
+        replace(rows, time=events_first, status=1 * (rows.status == 0)), rows.score()
+    )
     if not rows.has_both(4, options.get("controls_after")):
         assert found is None
     elif hazard:
@@ -88,11 +91,10 @@ def test_agrees_with_risk_regression(surv, name, status, coding):
     assert_columns(paired, FROM_R[name]["compare_auc"])
 
 
-@pytest.mark.parametrize(("time", "tolerance"), [("untied", 1e-7), ("time", 1e-3)])
-def test_cox_censoring_agrees_with_risk_regression(time, tolerance):
-    # Moving the censorings at the horizon also moves R's fit a little.
+@pytest.mark.parametrize("time", ["untied", "time"])
+def test_cox_censoring_agrees_with_risk_regression(time):
     result = COHORT.surv.auc(time, "status", "score", times=[4, 10], censoring="cox")
-    assert_columns(result, {"auc": FROM_R["cox_censoring"][time]}, tolerance)
+    assert_columns(result, {"auc": FROM_R["cox_censoring"][time]}, 1e-7)
 
 
 def test_cox_censoring_without_any_censoring_is_the_plain_auc():

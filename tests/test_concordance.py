@@ -159,8 +159,9 @@ def test_many_distinct_scores(rows):
     ("chosen", "message"),
     [
         ({"start": "start"}, "cluster"),
-        ({"start": "start", "cluster": False, "weight": "SG"}, "start"),
-        ({"start": "start", "cluster": False, "weight": "uno"}, "start"),
+        ({"start": "start", "cluster": False, "weight": "uno", "censoring": "cox"}, "start"),
+        ({"event": 1, "competing": 2, "weight": "S"}, "competing"),
+        ({"event": 1, "competing": 2, "variance": "score"}, "competing"),
         ({"variance": "score", "case_weight": "weight"}, "case_weight"),
         ({"variance": "score", "cluster": "cluster"}, "cluster"),
         ({"weight": "count"}, "frequency"),

@@ -254,7 +254,7 @@ def test_a_result_may_be_sorted_saved_and_read_back(method):
         *(("gonen_heller", key) for key in ("weight", "score", "time", "method", "reference")),
         *(
             ("concordance", key)
-            for key in ("time", "method", "term", "metric", "reference", "n_cases")
+            for key in ("time", "method", "term", "metric", "reference", "n_controls")
         ),
         *(("cox", key) for key in ("weight", "score", "time", "method", "metric")),
     ],

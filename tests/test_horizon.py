@@ -137,7 +137,7 @@ def test_a_curve_that_dies_before_later_rows_enter_is_null_from_there(surv):
         ({"method": "vl2", "seed": 1}, "seed"),
         ({"method": "vl2", "cluster": "cluster"}, "cluster"),
         ({"method": "hlp_km", "as_published": True}, "as_published"),
-        ({"method": "cd2", "risk_model": "cox", "as_published": True}, "as_published"),
+        ({"method": "cd2", "risk": "risk", "as_published": True}, "as_published"),
     ],
 )
 def test_an_option_with_no_effect_is_refused(options, named):

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, decoded, is_text
 from survframe.inputs.labels import read_labels
+from survframe.inputs.roles import TERMS
 from survframe.kernels.arrays import Array
 
 _PREFIX = "_survframe_"
@@ -28,7 +29,7 @@ def slots_among(names: Iterable[Hashable]) -> dict[str, str]:
 def checked_together(query: Query) -> list[Column]:
     """The columns whose rules look at all distinct values, of which a worker sees only some."""
     roles = query.roles
-    labels = roles["strata"] + roles["between"] + roles["covariates"]
+    labels = roles["strata"] + roles["between"] + roles["covariates"] + roles["censoring"]
     texts = [column for column in labels if is_text(column.type) or pa.types.is_null(column.type)]
     return [*(roles["status"] if roles.coding.named else ()), *texts] if query.spreads else []
 
@@ -42,7 +43,7 @@ def witnesses(values: pa.ChunkedArray) -> Array:
 
 def as_part(query: Query, table: Table) -> Table:
     """Declare text covariates to be levels, as one worker's rows might pass for a quantity."""
-    slots = [key.slot for key in checked_together(query) if key.argument == "covariates"]
+    slots = [key.slot for key in checked_together(query) if key.argument in TERMS]
     return {**table, **{s: table[s].dictionary_encode() for s in slots if is_text(table[s].type)}}
 
 

@@ -14,7 +14,15 @@ from survframe.inputs.time import Time
 from survframe.measures.auc import Auc
 from survframe.measures.base import Statistic
 from survframe.measures.concordance import Concordance
-from survframe.methods.base import ROLES, Censoring, Higher, IntoColumn, Status, Times
+from survframe.methods.base import (
+    Censoring,
+    Higher,
+    IntoColumn,
+    IntoColumns,
+    Status,
+    Times,
+    columns_among,
+)
 
 
 class ExprSurv:
@@ -37,6 +45,7 @@ class ExprSurv:
         censoring: Censoring = "km",
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         higher: Higher = "risk",
     ) -> pl.Expr:
         """The bare concordance of this score. The options are those of the frame method.
@@ -74,6 +83,8 @@ class ExprSurv:
         censoring: Censoring = "km",
         case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
+        start: IntoColumn = None,
+        strata: IntoColumns = None,
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
@@ -99,8 +110,8 @@ class ExprSurv:
         return self._aggregate(Auc, locals())
 
     def _aggregate(self, kind: type[Statistic], arguments: Mapping[str, Any]) -> pl.Expr:
-        roles = {role: arguments[role] for role in ROLES if role in arguments}
-        options = {name: arguments[name] for name in arguments.keys() - {"self", *ROLES}}
+        roles = columns_among(arguments)
+        options = {name: arguments[name] for name in arguments.keys() - {"self", *roles}}
         options |= {
             name: several(name, options[name])
             for name in ("times",)
@@ -166,7 +177,7 @@ class _AllGroups:
         return estimates.scatter(result["by"], result.to_series(1))
 
     def _run(self, frame: Any) -> Any:
-        arguments = {"time": None, "status": None, **self.slots, **self.options}
+        arguments = {"time": None, "status": None, **self.options, **self.slots}
         return _NamedAsGiven(frame, self.names)._run(
             self.kind, arguments | {"by": "by", "bare": True}
         )

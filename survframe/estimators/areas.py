@@ -24,13 +24,18 @@ def area_of_masses(parts: Segments, case: Floats, control: Floats) -> Floats:
 
 
 def ipcw_area(at: AtHorizon, score: Score) -> Estimate:
-    """The share of the pairs of a case and a control that are in order."""
+    """The share in order of the pairs of a case and a control, within strata."""
     (wins, cases, controls), placements = count_wins(at, score, place=at.sample.with_errors)
-    area, influence = snap_rounding(wins / (cases * controls)), NO_FLOATS
+    strata, by_group = at.sample.risk_sets.strata, at.sample.risk_sets.strata_by_group
+    pairs = by_group.sum(np.where(at.followed, cases * controls, 0.0))
+    area, influence = (
+        snap_rounding(by_group.sum(np.where(at.followed, wins, 0.0)) / pairs),
+        NO_FLOATS,
+    )
     if at.sample.with_errors:
-        strata = at.sample.risk_sets.strata
+        scale = by_group.spread(1 / pairs) * at.followed
         mann_whitney.centre_placements(
-            strata.offsets, *at.masses, area, cases, controls, placements
+            strata.offsets, *at.masses, by_group.spread(area), cases, controls, scale, placements
         )
         influence = at.influence_of_sum(placements, NO_FLOATS, out=placements)
     return at.estimate(area, influence)

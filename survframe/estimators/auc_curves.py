@@ -1,63 +1,226 @@
 """The AUC at every time at once, from two sweeps of the rank tree."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from survframe.cached import memoized
-from survframe.estimators.areas import count_wins
+from survframe.cached import cached
 from survframe.estimators.pairs import earlier_mass, wins
 from survframe.estimators.sample import AtHorizon
 from survframe.estimators.scores import Score
-from survframe.estimators.time_weights import PETO
-from survframe.inference.estimate import snap_rounding
-from survframe.kernels.arrays import NO_FLOATS, Floats, Ints
+from survframe.estimators.steps import Steps
+from survframe.estimators.time_weights import PETO, influence_of_sum
+from survframe.inference.estimate import Estimate, snap_rounding
+from survframe.inputs.risk_sets import RiskSets
+from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask
 from survframe.kernels.rank_tree import Pass
-from survframe.kernels.segments import Segments, pick
+from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
+from survframe.kernels.segments import pick
 
 
-def dynamic_curve(at: AtHorizon, score: Score, times: Segments, cuts: Ints) -> Floats:
-    """The IPCW AUC at each group's cuts. A pair joins at its event and leaves with its partner."""
-    ranks, risk_sets, censoring = score.ranks, at.sample.risk_sets, at.sample.censoring
-    groups, case = risk_sets.groups, censoring.cases
-    later, earlier = wins(risk_sets, ranks, Pass(True, risk_sets.weight), Pass(False, case))
-    change, outranked = later.wins, earlier.wins
-    np.subtract(earlier_mass(risk_sets, case), outranked, out=outranked)
-    change *= case
-    change -= outranked * risk_sets.weight if len(risk_sets.weight) else outranked
-    followed, last = cuts < times.broadcast(groups.ends), cuts - 1
-    controls = pick(risk_sets.at_risk(), cuts, followed, 0.0)
-    # The changes add up to 0. Summing from the nearer end keeps the digits of a small total.
-    won = pick(groups.cumsum(change), last, cuts > 0, 0.0)
-    from_end = pick(groups.cumsum(change, backward=True), cuts, followed, 0.0)
-    np.negative(from_end, out=won, where=controls < times.broadcast(risk_sets.size / 2))
-    if at.counts_competing:
-        late, other = pick(censoring.weights, cuts, followed, np.nan), censoring.competing
-        lasting = case * wins(risk_sets, ranks, Pass(False, other))[0].wins + other * outranked
-        won = late * won + groups.cumsum(lasting)[last]
-        controls = late * controls + groups.cumsum(other)[last]
-    controls *= groups.cumsum(case).take(last)
-    won /= controls
-    return snap_rounding(won)
+@dataclass(frozen=True)
+class AreaCurve:
+    """The IPCW AUC at every step. A pair joins at its event, and leaves with its partner.
 
+    Those who pass a cut are controls of mass `scale` times their weight. The `lasting` controls
+    keep one mass: rows after a competing event, and all controls if they are static.
+    """
 
-def static_curve(at: AtHorizon, score: Score, times: Segments, cuts: Ints) -> Floats:
-    """The IPCW AUC at each group's cuts, against one set of controls."""
-    (_, _, controls), placements = count_wins(at, score, place=True)
-    groups, case = at.sample.risk_sets.groups, at.sample.censoring.cases
-    won, cases = groups.cumsum(case * placements)[cuts - 1], groups.cumsum(case)[cuts - 1]
-    return snap_rounding(won / (cases * times.broadcast(controls)))
+    at: AtHorizon
+    score: Score
+    steps: Steps
 
+    @property
+    def risk_sets(self) -> RiskSets:
+        return self.at.sample.risk_sets
 
-@memoized
-def recursive_curve(score: Score, as_published: bool) -> Floats:
-    """Chambless and Diao's recursion (CD1), just after each record."""
-    ranks, risk_sets = score.ranks, score.cohort.risk_sets
-    groups = risk_sets.groups
-    each = risk_sets.factor(*PETO) / groups.broadcast(risk_sets.size)  # S(t-) / n(t)
-    drop = risk_sets.event_weights(each, groups.ends)
-    past = risk_sets.event_weights(NO_FLOATS, groups.ends) if as_published else drop
-    later, lower = wins(risk_sets, ranks, Pass(True, risk_sets.weight), Pass(False, past))
-    earlier = earlier_mass(risk_sets, past)
-    outranked = np.where(earlier > 0, 1 - lower.wins / earlier, 0.0)
-    terms = drop * (each * later.wins - outranked * earlier_mass(risk_sets, drop))
-    risk = groups.cumsum(drop)
-    return snap_rounding(groups.cumsum(terms) / (risk * (1 - risk)))
+    @property
+    def is_static(self) -> bool:
+        return self.at.controls_after is not None
+
+    @cached
+    def lasting(self) -> Floats:
+        at = self.at
+        if self.is_static:
+            return at.mass * ~at.is_case
+        return at.sample.censoring.competing if at.counts_competing else NO_FLOATS
+
+    def _sweep(self, *passes: Pass) -> list[Floats]:
+        return [one.wins for one in wins(self.risk_sets, self.score.ranks, *passes)]
+
+    def _so_far(self, values: Array) -> Floats:
+        return self.risk_sets.strata.cumsum(values).take(self.steps.cuts - 1)
+
+    @cached
+    def _wins(self) -> tuple[Floats, Floats]:
+        """The later controls that each record outranks, and the earlier cases that outrank it."""
+        cases, later = (
+            self.at.sample.censoring.cases,
+            self.lasting if self.is_static else self.risk_sets.weight,
+        )
+        beaten, outranking = self._sweep(Pass(True, later), Pass(False, cases))
+        return beaten, np.subtract(earlier_mass(self.risk_sets, cases), outranking, out=outranking)
+
+    @cached
+    def _earlier_lasting(self) -> Floats:
+        return self._sweep(Pass(False, self.lasting))[0]
+
+    @cached
+    def _passing(self) -> tuple[Floats, Floats, Floats]:
+        """At each cut: the scale and weight of those who pass it, and the wins over them."""
+        risk_sets, cuts, own = self.risk_sets, self.steps.cuts, self.steps.strata
+        strata, censoring, (beaten, outranking) = (
+            risk_sets.strata,
+            self.at.sample.censoring,
+            self._wins,
+        )
+        if self.is_static:
+            return (np.zeros(len(cuts)),) * 3
+        followed = cuts < own.broadcast(strata.ends)
+        change = beaten * censoring.cases
+        change -= outranking * risk_sets.weight if len(risk_sets.weight) else outranking
+        weight = pick(risk_sets.at_risk(), cuts, followed, 0.0)
+        # The changes add up to 0. Summing from the nearer end keeps the digits of a small total.
+        won, from_end = (
+            self._so_far(change),
+            pick(strata.cumsum(change, backward=True), cuts, followed, 0.0),
+        )
+        np.negative(from_end, out=won, where=weight < own.broadcast(risk_sets.size / 2))
+        return pick(censoring.weights, cuts, weight > 0, 0.0), weight, won
+
+    @cached
+    def _totals(self) -> tuple[Floats, Floats, Floats, Mask]:
+        """At each cut: the cases, the controls, the wins, and whether anyone passes it."""
+        cases, (scale, weight, won) = self.at.sample.censoring.cases, self._passing
+        controls, won, followed = scale * weight, scale * won, weight > 0
+        if self.is_static:
+            followed = self.steps.strata.spread(self.at.followed)
+            controls = self.steps.strata.spread(self.risk_sets.strata.sum(self.lasting))
+            won = self._so_far(cases * (self._earlier_lasting + self._wins[0]))
+        elif len(self.lasting):
+            controls += self._so_far(self.lasting)
+            won += self._so_far(cases * self._earlier_lasting + self.lasting * self._wins[1])
+        return self._so_far(cases), controls * followed, won * followed, followed
+
+    @cached
+    def _pairs(self) -> Floats:
+        (cases, controls, _, followed), steps = self._totals, self.steps
+        known = steps.pool(followed * 1.0) > 0
+        if self.risk_sets.has_late_entry:
+            known &= (
+                steps.pool(1.0 * (steps.cuts > steps.strata.broadcast(self.risk_sets.gap))) == 0
+            )
+        return np.where(known, steps.pool(cases * controls), np.nan)
+
+    @cached
+    def auc(self) -> Floats:
+        self.score.ranks  # noqa: B018 - sorts the score beside the time
+        return snap_rounding(self.steps.pool(self._totals[2]) / self._pairs)
+
+    def counts(self) -> dict[str, Floats]:
+        cohort, risk_sets, steps = self.at.sample.cohort, self.risk_sets, self.steps
+        copies = risk_sets.arrange(cohort.frequency)
+
+        def rows(status: int) -> Array:
+            chosen: Array = risk_sets.status == status
+            return chosen * copies if len(copies) else chosen
+
+        if self.is_static:
+            controls = steps.times.spread(self.at.counts["n_controls"])
+        elif (
+            risk_sets.has_late_entry or len(copies) or len(self.lasting) or steps.first is not None
+        ):
+            leaving = (
+                rows(EVENT) * 1.0
+                + rows(CENSORED)
+                - rows(ENTRY)
+                + rows(COMPETING) * (not len(self.lasting))
+            )
+            at_first = 0.0 if risk_sets.has_late_entry else steps.times.broadcast(cohort.n)
+            controls = at_first - steps.pool(self._so_far(leaving))
+        else:
+            controls = self._passing[1]
+        return {"n_cases": steps.pool(self._so_far(rows(EVENT))), "n_controls": controls}
+
+    def rises(self, since: Ints) -> Floats:
+        """The share of the population that has the event at each time."""
+        risk_sets, times = self.risk_sets, self.steps.times
+        risk = self.steps.pool(
+            self._so_far(self.at.sample.censoring.cases * ~risk_sets.before(since))
+        )
+        rises: Floats = (risk - times.shift(risk, 0.0)) / times.broadcast(risk_sets.group_size)
+        return rises
+
+    def summed(self, since: Ints) -> Estimate:
+        """The sum over the times of the AUC times the rise of the risk."""
+        rises = self.rises(since)
+        total = self.steps.times.dot(self.auc, rises)
+        return self.at.estimate(total, NO_FLOATS, lambda _: self._influence(rises, since))
+
+    def _influence(self, rises: Floats, since: Ints) -> Floats:
+        risk_sets, steps, lasting = self.risk_sets, self.steps, self.lasting
+        (cases, controls, _, followed), (scale, weight, won) = self._totals, self._passing
+        mass, (beaten, outranking), size = (
+            self.at.sample.censoring.cases,
+            self._wins,
+            risk_sets.group_size,
+        )
+        # At each cut, what a pair adds to the sum if it is in order, and what it takes anyway.
+        each = rises * steps.times.broadcast(size) / self._pairs
+        gain, loss = (steps.gather(np.nan_to_num(x)) * followed for x in (each, each * self.auc))
+
+        def rest(values: Floats) -> Floats:
+            return steps.remaining(values, risk_sets)
+
+        is_counted = self.at.is_case & ~risk_sets.before(since)
+        as_case = self._own_auc() * is_counted - rest(loss * controls)
+        as_passing = np.zeros(len(risk_sets))
+        if not self.is_static:
+            ahead = rest(gain * scale)
+            later, earlier = self._sweep(
+                Pass(True, risk_sets.weights * ahead), Pass(False, mass * ahead)
+            )
+            as_case += ahead * beaten - later
+            as_passing = earlier_mass(risk_sets, mass * ahead) - earlier - ahead * outranking
+            as_passing = risk_sets.weights * (
+                as_passing - steps.running(loss * scale * cases, risk_sets)
+            )
+        terms = mass * as_case
+        if len(lasting):
+            terms += self._through_lasting(
+                rest(gain), rest(loss * cases), steps.strata.sum(loss * cases)
+            )
+        # The scale at a cut is the weight of time of the record there.
+        of_scale, is_inside = np.zeros(len(risk_sets)), weight > 0
+        of_scale[steps.cuts[is_inside]] = (scale * (gain * won - loss * cases * weight))[is_inside]
+        cut = self.at.control_cut if self.is_static else risk_sets.strata.ends
+        powers = PETO if risk_sets.has_late_entry else None
+        influence = influence_of_sum(risk_sets, cut, terms + of_scale, NO_FLOATS, powers, mean=True)
+        influence += (as_passing - of_scale) / risk_sets.groups.broadcast(size)
+        return influence
+
+    def _own_auc(self) -> Floats:
+        """For each event, the AUC at its time."""
+        steps, placed = self.steps, np.zeros(len(self.risk_sets))
+        auc = np.nan_to_num(self.auc if steps.first is None else self.auc[steps.first])
+        placed[steps.cuts - 1] = auc - steps.strata.shift(auc, 0.0, backward=True)
+        return self.risk_sets.strata.cumsum(placed, backward=True)
+
+    def _through_lasting(self, ahead: Floats, lost_after: Floats, lost: Floats) -> Floats:
+        """The terms of the pairs with a lasting control, given their gain from each record on."""
+        risk_sets, lasting, mass = self.risk_sets, self.lasting, self.at.sample.censoring.cases
+        weighted = mass * ahead
+        if self.is_static:
+            later, earlier = self._sweep(Pass(True, weighted), Pass(False, weighted))
+            outranking = (
+                risk_sets.strata.broadcast(risk_sets.strata.sum(weighted)) - later - earlier
+            )
+            as_control = outranking - risk_sets.strata.broadcast(lost)
+            return weighted * (self._earlier_lasting + self._wins[0]) + lasting * as_control
+        beaten, later = self._sweep(Pass(True, lasting * ahead), Pass(True, weighted))
+        outranking = (
+            ahead * self._wins[1] + risk_sets.strata.cumsum(weighted, backward=True) - later
+        )
+        return (
+            weighted * self._earlier_lasting + mass * beaten + lasting * (outranking - lost_after)
+        )

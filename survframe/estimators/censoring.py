@@ -1,5 +1,6 @@
 """Weights for censoring: the inverse of each record's chance G of being followed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from survframe.estimators.time_weights import PETO
 from survframe.inference.reasons import Reason
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.risk_sets import RiskSets
+from survframe.inputs.terms import Terms
 from survframe.kernels import mann_whitney
-from survframe.kernels.arrays import Floats, Ints, empty
-from survframe.kernels.records import CENSORED, COMPETING, EVENT, NEW_TIME
+from survframe.kernels.arrays import Floats, Ints, Matrix, empty
+from survframe.kernels.records import CENSORED, COMPETING, EVENT
 from survframe.kernels.segments import Segments
 
 
@@ -52,8 +54,7 @@ class Censoring:
 
     @cached
     def competing(self) -> Floats:
-        risk_sets = self.risk_sets
-        return np.where(risk_sets.status == COMPETING, self.weights * risk_sets.weights, 0.0)
+        return self.risk_sets.weights_of(COMPETING, self.weights, self.risk_sets.strata.ends)
 
     def passing(self, cut: Ints) -> tuple[Floats, Floats]:
         """The masses of those who pass a cut, as a factor of the record and one of the stratum."""
@@ -62,7 +63,7 @@ class Censoring:
 
 @dataclass(frozen=True, eq=False)
 class CoxCensoring(Censoring):
-    """G is exp(-exp(predictor + log hazard)), with the hazard just before a record's own time."""
+    """G is exp(-exp(predictor + log hazard)), with the hazard through a record's own block."""
 
     predictor: Floats
     log_hazard: Floats
@@ -73,7 +74,9 @@ class CoxCensoring(Censoring):
 
     def passing(self, cut: Ints) -> tuple[Floats, Floats]:
         risk_sets = self.risk_sets
-        log_hazard = risk_sets.strata.broadcast(risk_sets.record_at(self.log_hazard, cut, 0.0))
+        log_hazard = risk_sets.strata.broadcast(
+            risk_sets.strata.before(self.log_hazard, cut, -np.inf)
+        )
         weights = np.where(risk_sets.before(cut), 0.0, np.exp(np.exp(self.predictor + log_hazard)))
         return weights * risk_sets.weights, np.ones(len(cut))
 
@@ -84,16 +87,20 @@ def marginal_censoring(cohort: Cohort) -> Censoring:
 
 
 @memoized
-def censoring_given(score: Score) -> CoxCensoring:
-    cohort, risk_sets = score.cohort, score.cohort.risk_sets
-    status = np.where(cohort["status"] == CENSORED, np.int8(EVENT), np.int8(CENSORED))
-    flipped = cohort.with_columns(status=status)
-    fit = CoxFit.of(
-        flipped, lambda: flipped.risk_sets.arrange(score.values).astype(np.float64)[None]
+def censoring_given_score(score: Score) -> CoxCensoring:
+    return _fit(score.cohort, lambda _: score.by_record()[None])
+
+
+@memoized
+def censoring_given_columns(cohort: Cohort) -> CoxCensoring:
+    return _fit(cohort, lambda flipped: Terms.of(flipped, "censoring").matrix())
+
+
+def _fit(cohort: Cohort, terms_of: Callable[[Cohort], Matrix]) -> CoxCensoring:
+    # As competing events, the true events leave before the censorings of their time.
+    flipped = cohort.recoded(
+        lambda status: np.where(status == CENSORED, EVENT, COMPETING).astype(np.int8)
     )
-    predictor = risk_sets.arrange(flipped.risk_sets.by_row(fit.predictor()))
-    # The two sets of records differ only in the order within each time.
-    times = Segments(np.flatnonzero(risk_sets.run_starts == NEW_TIME))
-    before = risk_sets.strata.shift(fit.log_hazard, -np.inf).take(times.starts)
+    fit = CoxFit.of(flipped, lambda: terms_of(flipped))
     reasons = (fit.reason("the Cox fit of censoring"),)
-    return CoxCensoring(risk_sets, reasons, predictor, times.spread(before))
+    return CoxCensoring(cohort.risk_sets, reasons, fit.predictor(), fit.log_hazard)

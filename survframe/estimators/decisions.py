@@ -7,9 +7,11 @@ import numpy as np
 from survframe.estimators.neighbours import Windows
 from survframe.estimators.sample import AtHorizon
 from survframe.estimators.scores import Score
-from survframe.inference.estimate import Estimate, root
-from survframe.kernels.arrays import Floats
+from survframe.inference.estimate import Estimate, root, side_by_side
+from survframe.kernels.arrays import Floats, Mask
 from survframe.kernels.segments import Segments
+
+_ENDS_EARLY = "follow-up of the treated ends early, and their last risk is kept"
 
 Formula = Callable[[Estimate, Estimate, Floats], Estimate]
 """A function of the true positives, the false positives and the threshold."""
@@ -17,6 +19,37 @@ Formula = Callable[[Estimate, Estimate, Floats], Estimate]
 
 def over_thresholds(at: AtHorizon, risk: Score, thresholds: Floats, formula: Formula) -> Estimate:
     """A formula at each threshold of each group, when those who reach it are treated."""
+    roles = at.sample.cohort.roles
+    if roles.has("start") or roles.has("cluster") or roles.has("case_weight"):
+        values = risk.by_record()
+        cuts = zip(risk.as_precise(thresholds), thresholds, strict=True)
+        return side_by_side(
+            [
+                formula(*_positives(at, values >= cut), threshold).settled()
+                for cut, threshold in cuts
+            ]
+        )
+    return _of_independent_rows(at, risk, thresholds, formula)
+
+
+def _positives(at: AtHorizon, treated: Mask) -> tuple[Estimate, Estimate]:
+    positives = at.baseline_mean(treated)
+    if at.sample.risk_sets.has_late_entry:
+        true = at.mean(treated & at.is_case)
+    else:
+        true = positives * at.sample.incidence(at.horizon, within=treated)
+        sums = at.sample.risk_sets.groups.sum
+        passing = treated & ~at.sample.risk_sets.before(
+            at.sample.risk_sets.first_after(at.horizon.before)
+        )
+        true = true.noting(((true.value < positives.value) & (sums(passing) == 0), _ENDS_EARLY))
+    return true, positives - true
+
+
+def _of_independent_rows(
+    at: AtHorizon, risk: Score, thresholds: Floats, formula: Formula
+) -> Estimate:
+    """For rows of one weight, the variance has a closed form, and all thresholds share a scan."""
     distinct, cohort, risk_sets = risk.distinct, at.sample.cohort, at.sample.risk_sets
     rows = Segments.of_sizes(np.full(cohort.groups.count, len(thresholds)))
     threshold, group = np.tile(thresholds, rows.count), rows.ids()
@@ -34,5 +67,4 @@ def over_thresholds(at: AtHorizon, risk: Score, thresholds: Floats, formula: For
     # Who is treated is independent of how they fare.
     positives = Estimate(share).with_error(root(share * (1 - share) / size))
     true = positives * Estimate(incidence).with_error(root(variance))
-    ends_early = short, "follow-up of the treated ends early, and their last risk is kept"
-    return formula(true, positives - true, threshold).noting(ends_early)
+    return formula(true, positives - true, threshold).noting((short, _ENDS_EARLY))

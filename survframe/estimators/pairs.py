@@ -1,10 +1,11 @@
 """Count a score's pairs, and find each record's influence on their concordance."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from survframe.estimators.time_weights import Powers, influence_of_sum
+from survframe.estimators.time_weights import HARRELL, Powers, influence_of_sum
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels import pairs
 from survframe.kernels.arrays import NO_FLOATS, Floats, empty
@@ -58,38 +59,63 @@ class Counts(NamedTuple):
         return (self.concordant + self.tied_score / 2) / self.total
 
 
-def count_pairs(
-    risk_sets: RiskSets,
-    ranks: Ranks,
-    event_weight: Floats,
-    partner_weight: Floats,
-    *,
-    with_influence: bool = False,
-    through: Powers | None = None,
-) -> tuple[Counts, Floats]:
-    """The pairs of an event and a later partner and, if asked, w dC/dw of each record.
+class Pairing(NamedTuple):
+    """Events against the partners that are `later`, or else earlier, with the weights of both.
 
-    That holds the weights of time fixed, unless it goes `through` them.
+    Those of the events hold the weight of time `powers`; those of earlier partners do too.
     """
-    passes = Pass(True, partner_weight, event_weight), Pass(False, event_weight, partner_weight)
-    as_event, as_partner = wins(risk_sets, ranks, *passes)
-    # Each count is a sum of its own, never a difference, so that none is exactly none.
-    by_group = risk_sets.strata_by_group
-    counts = Counts(*map(by_group.sum, (as_event.lower, as_partner.lower, as_event.equal)))
-    if risk_sets.has_late_entry:
-        counts = _without_residue(risk_sets, event_weight, counts)
-    if not with_influence:
-        return counts, NO_FLOATS
-    share, scale = by_group.spread(counts.concordance), by_group.spread(1 / counts.total)
-    rows, influence = (risk_sets.strata.offsets, risk_sets.run_starts), as_event.wins
-    pairs.centre_both(
-        rows, (event_weight, partner_weight), share, scale, (influence, as_partner.wins)
-    )
-    if through is not None:
-        influence = influence_of_sum(
-            risk_sets, risk_sets.strata.ends, influence, NO_FLOATS, through, out=influence
+
+    events: Floats
+    partners: Floats
+    powers: Powers = HARRELL
+    later: bool = True
+
+    @property
+    def passes(self) -> tuple[Pass, Pass]:
+        return Pass(self.later, self.partners, self.events), Pass(
+            not self.later, self.events, self.partners
         )
-    influence += as_partner.wins
+
+
+Wins = Callable[[Pairing], Sequence[Sweep]]
+"""What each record outranks as an event, and as a partner."""
+
+
+def wins_of(risk_sets: RiskSets, ranks: Ranks) -> Wins:
+    return lambda pairing: wins(risk_sets, ranks, *pairing.passes)
+
+
+def count_pairs(
+    risk_sets: RiskSets, find_wins: Wins, *pairings: Pairing, variance: str | None = None
+) -> tuple[Counts, Floats]:
+    """The comparable pairs and, for a `variance`, w dC/dw of each record.
+
+    That holds the weights of time fixed, unless it is "full".
+    """
+    by_group, swept = risk_sets.strata_by_group, [find_wins(pairing) for pairing in pairings]
+    # Each count is a sum of its own, never a difference, so that none is exactly none.
+    sums = [
+        Counts(*map(by_group.sum, (event.lower, partner.lower, event.equal)))
+        for event, partner in swept
+    ]
+    if risk_sets.has_late_entry:
+        sums[0] = _without_residue(risk_sets, pairings[0].events, sums[0])
+    counts, influence = Counts(*map(sum, zip(*sums, strict=True))), NO_FLOATS  # type: ignore[arg-type]
+    if variance is None:
+        return counts, influence
+    share, scale = by_group.spread(counts.concordance), by_group.spread(1 / counts.total)
+    for pairing, (as_event, as_partner) in zip(pairings, swept, strict=True):
+        own, rows = as_event.wins, (risk_sets.strata.offsets, risk_sets.run_starts)
+        pairs.centre_both(rows, pairing.passes, share, scale, (own, as_partner.wins))
+        if not pairing.later:
+            own += as_partner.wins
+        if variance == "full":
+            influence_of_sum(
+                risk_sets, risk_sets.strata.ends, own, NO_FLOATS, pairing.powers, out=own
+            )
+        if pairing.later:
+            own += as_partner.wins
+        influence = np.add(influence, own, out=own) if len(influence) else own
     return counts, influence
 
 

@@ -10,12 +10,18 @@ from functools import partial
 import numpy as np
 
 from survframe.cached import cached
-from survframe.estimators.censoring import Censoring, Masses, censoring_given, marginal_censoring
+from survframe.estimators.censoring import (
+    Censoring,
+    Masses,
+    censoring_given_columns,
+    censoring_given_score,
+    marginal_censoring,
+)
 from survframe.estimators.scores import Score
 from survframe.estimators.subjects import NOBODY, Side
 from survframe.estimators.time_weights import PETO, influence_of_sum
 from survframe.inference.estimate import Estimate, Part, snap_rounding
-from survframe.inference.reasons import Reason, holding, no_events, no_rows
+from survframe.inference.reasons import GAP, Reason, holding, no_events, no_rows, not_followed
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.time import Horizon
@@ -25,7 +31,7 @@ from survframe.kernels.records import COMPETING, EVENT
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows of positive weight. Censoring depends on the score that is `given`, if there is one."""
+    """Rows of positive weight. Censoring may depend on columns, or on a score that is `given`."""
 
     cohort: Cohort
     given: Score | None = None
@@ -36,10 +42,14 @@ class Sample:
         return self.cohort.risk_sets
 
     @property
+    def is_conditional(self) -> bool:
+        return self.given is not None or self.cohort.roles.has("censoring")
+
+    @property
     def censoring(self) -> Censoring:
-        return (
-            marginal_censoring(self.cohort) if self.given is None else censoring_given(self.given)
-        )
+        if self.given is not None:
+            return censoring_given_score(self.given)
+        return (censoring_given_columns if self.is_conditional else marginal_censoring)(self.cohort)
 
     @property
     def counts(self) -> dict[str, Floats]:
@@ -55,12 +65,12 @@ class Sample:
     def mean(self, values: Array) -> Estimate:
         """The weighted mean of a value of the records."""
         risk_sets = self.risk_sets
-        mean = risk_sets.groups.dot(values, risk_sets.weight) / risk_sets.size
+        mean = risk_sets.groups.dot(values, np.maximum(risk_sets.weight, 0)) / risk_sets.group_size
         return self.estimate(mean, values, self._influence_of_mean).null_where(no_rows(self.cohort))
 
     def _influence_of_mean(self, values: Array) -> Floats:
         risk_sets, groups = self.risk_sets, self.risk_sets.groups
-        share = risk_sets.weights / groups.broadcast(risk_sets.size)
+        share = np.maximum(risk_sets.weights, 0) / groups.broadcast(risk_sets.group_size)
         influence: Floats = share * (values - groups.broadcast(groups.dot(values, share)))
         return influence
 
@@ -138,16 +148,29 @@ class AtHorizon:
 
     @cached
     def subjects(self) -> Floats:
-        roles = self.sample.cohort.roles
+        roles, fewer = self.sample.cohort.roles, np.minimum(*self.counts.values())
         if roles.has("cluster") or roles.has("case_weight"):
-            return np.minimum(self._sides[0].subjects(), self._sides[1].subjects())
-        return np.minimum(self.counts["n_cases"], self.counts["n_controls"])
+            fewer = np.minimum.reduce([fewer, *(side.subjects() for side in self._sides)])
+        return fewer
 
     @cached
-    def _nobody_past(self) -> Reason:
-        has_time = self.sample.cohort.roles.has("time")
-        text = "nobody is followed past the horizon" if has_time else "every row is an event"
-        return self.control_cut == self.sample.risk_sets.groups.ends, text
+    def followed(self) -> Mask:
+        """The strata in which someone is known to pass the controls' time."""
+        risk_sets = self.sample.risk_sets
+        if not risk_sets.has_late_entry:
+            return self.control_cut < risk_sets.strata.ends
+        return risk_sets.record_at(risk_sets.at_risk(), self.control_cut, 0.0) > 0
+
+    @cached
+    def unknown(self) -> list[Reason]:
+        """Why the masses may not stand for the population."""
+        risk_sets, has_time = self.sample.risk_sets, self.sample.cohort.roles.has("time")
+        by_group = risk_sets.strata_by_group
+        ended = "nobody is followed past the horizon" if has_time else "every row is an event"
+        reasons = [(by_group.sum(self.followed) == 0, ended), *self.sample.censoring.reasons]
+        if risk_sets.has_late_entry:
+            reasons.insert(0, (by_group.sum(risk_sets.gap < self.control_cut) > 0, GAP))
+        return reasons
 
     @cached
     def no_cases(self) -> list[Reason]:
@@ -157,19 +180,21 @@ class AtHorizon:
     @cached
     def one_sided(self) -> list[Reason]:
         """Why a group may lack cases or controls."""
-        return [*self.no_cases, self._nobody_past, *self.sample.censoring.reasons]
+        return self.no_cases + self.unknown
 
     def mean(self, values: Array) -> Estimate:
         """The population's mean of a value that is known for cases and controls."""
         sample = self.sample
-        mean = sample.risk_sets.groups.dot(self.mass, values) / sample.risk_sets.size
+        mean = sample.risk_sets.groups.dot(self.mass, values) / sample.risk_sets.group_size
+        if np.count_nonzero(np.isnan(mean)) and not np.isfinite(values[self.mass == 0]).all():
+            return self.mean(np.where(self.mass == 0, 0.0, values))  # Those rows have no say.
         return self.estimate(mean, values, self._influence_of_mean).null_where(*self._no_mean)
 
     @cached
     def _no_mean(self) -> tuple[Reason, ...]:
         # With a binary outcome nobody is censored, so a mean exists even if all are events.
-        ended = [self._nobody_past] if self.sample.cohort.roles.has("time") else []
-        return holding([no_rows(self.sample.cohort), *ended, *self.sample.censoring.reasons])
+        cohort = self.sample.cohort
+        return holding([no_rows(cohort), *(self.unknown if cohort.roles.has("time") else [])])
 
     def estimate(
         self, value: Floats, values: Array, influence_of: Callable[[Array], Floats] | None = None
@@ -180,6 +205,44 @@ class AtHorizon:
     def cases(self) -> Estimate:
         """The share of the population that has the event by the horizon."""
         return self.mean(self.is_case)
+
+    @property
+    def risk(self) -> Estimate:
+        """The observed risk by the horizon: like `cases`, but with the exact jackknife."""
+        sample = self.sample
+        if sample.is_conditional or sample.risk_sets.has_late_entry:
+            return self.cases
+        risk = sample.incidence(self.horizon)
+        return risk.null_where(no_rows(sample.cohort), not_followed(sample.cohort, self.horizon))
+
+    @property
+    def null_loss(self) -> Estimate:
+        """The mean squared error of giving everyone the risk that ignores the covariates."""
+        if self.sample.is_conditional:
+            risk = self.sample.risk_sets.groups.broadcast(self.sample.incidence(self.horizon).value)
+            return self.mean((self.is_case - risk) ** 2)
+        cases = self.cases
+        return cases * (1 - cases)
+
+    def baseline_mean(self, values: Array) -> Estimate:
+        """The population's mean of something that is known for every row.
+
+        Late entry selects survivors, so then it is the mean under the masses.
+        """
+        return (
+            self._everyone.mean(values)
+            if self.sample.risk_sets.has_late_entry
+            else self.sample.mean(values)
+        )
+
+    @property
+    def baseline_weights(self) -> Floats:
+        risk_sets = self.sample.risk_sets
+        return self._everyone.mass if risk_sets.has_late_entry else risk_sets.weights
+
+    @property
+    def _everyone(self) -> "AtHorizon":
+        return self.sample.at(self.horizon) if self.event_free else self
 
     def among_cases(self, values: Array) -> Estimate:
         return (self.mean(self.is_case * values) / self.cases).null_where(*self.one_sided)
@@ -194,4 +257,6 @@ class AtHorizon:
     @property
     def influence_of_sum(self) -> Callable[..., Floats]:
         """`influence_of_sum` for terms that hold these masses."""
-        return partial(influence_of_sum, self.sample.risk_sets, self.control_cut, powers=None)
+        risk_sets = self.sample.risk_sets
+        powers = PETO if risk_sets.has_late_entry else None
+        return partial(influence_of_sum, risk_sets, self.control_cut, powers=powers)

@@ -7,7 +7,7 @@ import numpy as np
 from survframe.inference.intervals import ENOUGH
 from survframe.inputs.cohort import Cohort
 from survframe.kernels.arrays import NO_INDICES, Floats, Ints
-from survframe.kernels.records import ENTRY, EVENT
+from survframe.kernels.records import COMPETING, ENTRY, EVENT
 from survframe.kernels.tallies import count_effective, count_subjects, find_comparable
 
 NOBODY = ENTRY + 1
@@ -48,8 +48,9 @@ def subjects_in_pairs(cohort: Cohort, cut: Ints) -> Floats:
     risk_sets = cohort.risk_sets
     after, until = np.empty((2, risk_sets.strata.count), np.int64)
     find_comparable(risk_sets.strata.offsets, risk_sets.run_starts, risk_sets.status, after, until)
-    events, partners = (
-        Side(cohort, np.minimum(until, cut), EVENT, False),
-        Side(cohort, after, NOBODY, True),
-    )
-    return np.minimum(events.subjects(), partners.subjects())
+    if cohort.roles.coding.has_competing:  # Every event then has partners before it too.
+        until = cut
+    events = Side(cohort, np.minimum(until, cut), EVENT, False).subjects()
+    if risk_sets.has_late_entry:
+        return events
+    return np.minimum(events, Side(cohort, after, COMPETING, True).subjects())

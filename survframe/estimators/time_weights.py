@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survframe.errors import OptionError
-from survframe.inference.reasons import COLLAPSE, Reason
+from survframe.inference.reasons import COLLAPSE, GAP, Reason
 from survframe.inputs.options import choice
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
@@ -45,10 +45,14 @@ def check_weights(
     )
     for name in names:
         choice("weight", name, choices, hint)
-        if roles.has("start") and ("G" in name or name == "uno"):
+        if (
+            roles.coding.has_competing
+            and choices is TIME_WEIGHTS
+            and TIME_WEIGHTS[name] in (PETO, EVEN)
+        ):
             raise OptionError(
-                f"`weight` is {name!r}, which needs the censoring curve G, and that is not "
-                "defined with `start`. Use 'n', 'S' or 'I'."
+                f"`weight` is {name!r}, which has no agreed meaning with `competing`. "
+                "Use 'n' or 'S/G'."
             )
 
 
@@ -66,13 +70,17 @@ def weight_of_events(risk_sets: RiskSets, name: str) -> Floats:
 
 
 def collapsed(risk_sets: RiskSets, name: str, cut: Ints) -> Reason:
-    """The groups in which a weight made of S would be 0 for events before the cut."""
-    lost = np.zeros(risk_sets.strata_by_group.count, bool)
+    """The groups in which late entry leaves a weight made of S undefined before the cut."""
+    lost, is_uno = np.zeros(risk_sets.strata_by_group.count, bool), TIME_WEIGHTS[name] == UNO
     if risk_sets.has_late_entry and TIME_WEIGHTS[name].survival:
-        events = risk_sets.event_starts()
-        later = events.searchsorted(cut) > events.searchsorted(risk_sets.collapse, "right")
-        lost = risk_sets.strata_by_group.sum(later) > 0
-    return lost, COLLAPSE
+        events, since = risk_sets.event_starts(), risk_sets.gap if is_uno else risk_sets.collapse
+        lost = (
+            risk_sets.strata_by_group.sum(
+                events.searchsorted(cut) > events.searchsorted(since, "right")
+            )
+            > 0
+        )
+    return lost, GAP if is_uno else COLLAPSE
 
 
 def influence_of_sum(
@@ -85,7 +93,7 @@ def influence_of_sum(
     mean: bool = False,
     out: Floats | None = None,
 ) -> Floats:
-    """The influence on each stratum's sum of `mass * values`, or on its `mean`.
+    """The influence on each group's sum of `mass * values`, or on its `mean`.
 
     Each mass holds an estimated weight of time: its own before the cut, and else that of the cut.
     With `powers` the derivative is exact. Without, the weight is 1 / G, and moves as in R's Score.
@@ -95,8 +103,14 @@ def influence_of_sum(
         np.ascontiguousarray(values, np.float64),
         empty(len(mass)) if out is None else out,
     )
-    totals, size = risk_sets.strata.dot(mass, values), np.where(risk_sets.size, risk_sets.size, 1.0)
-    per_row = totals / size * ((powers.survival if powers else 0) - mean)
+    totals, by_group = risk_sets.strata.dot(mass, values), risk_sets.strata_by_group
+    per_row = (
+        (powers.survival if powers else 0) * totals / np.where(risk_sets.size, risk_sets.size, 1)
+    )
+    scale = np.ones(len(totals))
+    if mean:
+        scale = by_group.spread(1 / np.where(risk_sets.group_size, risk_sets.group_size, 1))
+        per_row -= by_group.spread(by_group.sum(totals)) * scale
     at_risk = risk_sets.at_risk() if len(risk_sets.weight) else NO_FLOATS
     records = (
         risk_sets.strata.offsets,
@@ -105,7 +119,7 @@ def influence_of_sum(
         risk_sets.status,
         risk_sets.weight,
     )
-    sums = (at_risk, mass, values, totals, per_row, 1 / size**mean, influence)
+    sums = (at_risk, mass, values, totals, per_row, scale, influence)
     if powers is None:
         through_censoring_hazard(*records, *sums)
     else:

@@ -1,6 +1,6 @@
 """An estimate with its influence. Arithmetic on estimates is the delta method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple, Self
@@ -59,6 +59,10 @@ class Estimate:
         """The same estimate, with an error in place of its influence."""
         return self.but(parts=None if se is None else (Part(1.0, se),), cohort=None, alone=None)
 
+    def settled(self, *, sample_variance: bool = False) -> Self:
+        """The same estimate with its own error, which frees the memory of its influence."""
+        return self.with_error(self.error(sample_variance=sample_variance))
+
     def null_where(self, *reasons: Reason) -> Self:
         """Make it undefined where a reason holds. These reasons go before any that it has."""
         if not (reasons := holding(reasons)):
@@ -71,7 +75,10 @@ class Estimate:
     def zero_where(self, chosen: Mask) -> Self:
         """Make a term of a sum exactly 0 for some groups, even if it is undefined there."""
         reasons = holding((holds & ~chosen, text) for holds, text in self.reasons)
-        return self.but(value=np.where(chosen, 0.0, self.value), reasons=reasons)
+        parts = self.parts and tuple(
+            x._replace(slope=np.where(chosen, 0.0, x.slope)) for x in self.parts
+        )
+        return self.but(value=np.where(chosen, 0.0, self.value), parts=parts, reasons=reasons)
 
     def against(self, reference: "Estimate") -> "Estimate":
         """The paired difference, which keeps both values."""
@@ -159,6 +166,34 @@ def _chain(value: Floats, *operands: tuple[Estimate | Number, Number]) -> Estima
     return Estimate(
         value, tuple(parts.values()) if is_analytic else None, cohort, holding(reasons), subjects
     )
+
+
+def add_up(terms: Iterable[Estimate]) -> Estimate:
+    """A sum that holds one influence at a time, however many terms it has."""
+
+    def add(total: Estimate, term: Estimate) -> Estimate:
+        total += term
+        return total if total.parts is None else total.but(parts=(Part(1.0, total.influence()),))
+
+    return reduce(add, terms)
+
+
+def side_by_side(points: Sequence[Estimate]) -> Estimate:
+    """Estimates that have their errors, as the points of each group in turn."""
+
+    def join(arrays: Iterable[Array]) -> Array:
+        return np.stack(list(arrays), axis=1).ravel()
+
+    nowhere = np.zeros(len(points[0].value), bool)
+    reasons = [{text: holds for holds, text in holding(point.reasons)} for point in points]
+    texts = dict.fromkeys(text for own in reasons for text in own)
+    joined = Estimate(
+        join(point.value for point in points),
+        reasons=tuple((join(own.get(text, nowhere) for own in reasons), text) for text in texts),
+        subjects=None if points[0].subjects is None else points[0].subjects.repeat(len(points)),
+    )
+    errors = [error for point in points if (error := point.error()) is not None]
+    return joined.with_error(join(errors) if errors else None)
 
 
 def root(variance: Floats) -> Floats:

@@ -65,6 +65,12 @@ _DECLARED = (
     Metric("nri_cases", "NRI of cases", "plain", 0.0, reach=1),
     Metric("nri_controls", "NRI of controls", "plain", 0.0, reach=1),
     Metric("idi", "IDI", "plain", 0.0, reach=2),
+    Metric("share", "Share selected", "logit", None, widened=False),
+    Metric("sensitivity", "Sensitivity", "logit", None),
+    Metric("specificity", "Specificity", "logit", None),
+    Metric("ppv", "Positive predictive value", "logit", None),
+    Metric("npv", "Negative predictive value", "logit", None),
+    Metric("lift", "Lift", "log", 1.0),
     Metric("observed", "Observed risk", "logit", None, widened=False, sample_variance=False),
     Metric("observed_expected", "Observed / expected", "log", 1.0, widened=False, bias=3),
     Metric(

@@ -12,6 +12,7 @@ from survframe.kernels.arrays import Array, Floats, Mask
 Reason = tuple[Mask, str]
 """Which results a reason holds for, and its words."""
 
+GAP = "nobody was at risk for a while before later rows entered: take a later origin"
 COLLAPSE = "all at risk had the event before later rows entered: take a later origin"
 
 

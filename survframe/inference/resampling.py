@@ -102,7 +102,12 @@ class _Population:
         if roles.has("cluster"):
             clusters, groups = cohort.clusters
             return cls(cohort, clusters.codes, groups, np.ones(clusters.count))
-        keys = ("time", "status", *columns, *roles["case_weight"], *roles["strata"])
+        design = [
+            column
+            for role in ("start", "case_weight", "strata", "censoring")
+            for column in roles[role]
+        ]
+        keys = ("time", "status", *columns, *design)
         alike = refine(cohort.groups, *(cohort[key] for key in keys))  # type: ignore[index]
         copies = alike.sum(cohort.frequency if len(cohort.frequency) else np.ones(len(cohort)))
         units = cohort.take(alike.examples).with_columns(frequency=np.ones(alike.count))

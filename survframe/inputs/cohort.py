@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from survframe.cached import cached
+from survframe.cached import cached, memoized
 from survframe.inputs.columns import Column, Table
 from survframe.inputs.numbers import Values, any_of
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask
+from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Ints, Mask
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import cross, factorize, nest
@@ -51,6 +51,18 @@ class Cohort:
         if "case_weight" not in self.columns:
             return self.frequency
         return self["case_weight"] * self.frequency if len(self.frequency) else self["case_weight"]
+
+    @cached
+    def repeats(self) -> Floats:
+        """Weights as counts for quantiles: a group's least case weight is 1. Empty if all are 1."""
+        if "case_weight" not in self.columns:
+            return self.frequency
+        least = np.full(self.groups.count, np.inf)
+        np.minimum.at(least, self.groups.of(np.arange(len(self))), self["case_weight"])
+        repeats: Floats = np.minimum(
+            self["case_weight"] / self.groups.broadcast(least), 1e30
+        ).round(9)
+        return repeats * self.frequency if len(self.frequency) else repeats
 
     @property
     def selection(self) -> Ints | slice:
@@ -116,6 +128,16 @@ class Cohort:
         """These rows without those of weight 0, which count in `n` and nowhere else."""
         return self if self._positive_weight is None else self._positive_weight
 
+    def without(self, role: str) -> "Cohort":
+        """These rows, as if a role had not been given."""
+        return _without(self, role) if self.roles.has(role) else self
+
+    def recoded(self, recode: Callable[[Bytes], Bytes]) -> "Cohort":
+        """These rows with other statuses, which must keep the order of the records."""
+        cohort, risk_sets = self.with_columns(status=recode(self["status"])), self.risk_sets
+        vars(cohort)["risk_sets"] = replace(risk_sets, status=recode(risk_sets.status))
+        return cohort
+
     def split(self, role: str) -> tuple[Partition, Segments]:
         """Split each group by the labels of a role, and say which parts each group has."""
         labels = [factorize(self[column]) for column in self.roles[role]]
@@ -139,3 +161,8 @@ class Cohort:
     def beside(self, task: Callable[[], T], other: Callable[[], object] | None = None) -> T:
         """Run a task while another thread does some `other` work, or else sorts the times."""
         return in_parallel((task, other or (lambda: self.risk_sets)), len(self))[0]
+
+
+@memoized
+def _without(cohort: Cohort, role: str) -> Cohort:
+    return replace(cohort, roles=replace(cohort.roles, columns={**cohort.roles.columns, role: ()}))

@@ -118,7 +118,7 @@ def read_labels(column: Column, data: pa.ChunkedArray, rows: int = 0) -> Values:
         return Values(sortable(array), missing)
     encoded = encode(data)
     in_order = is_ordered(kind) or column.argument == "label"
-    if column.argument == "covariates" and is_text(kind):
+    if column.argument in ("covariates", "censoring") and is_text(kind):
         _refuse_numbers(column, encoded.values, rows or len(data))
     codes = _number_distinct(column, encoded.values, in_order)
     array = np.append(codes, -1).take(encoded.indices)

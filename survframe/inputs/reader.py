@@ -10,7 +10,7 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column, Table
 from survframe.inputs.labels import partition, read_labels, read_scores
 from survframe.inputs.numbers import Values, any_of
-from survframe.inputs.roles import LABELS, RISKS, SCORES, ColumnRoles, is_category
+from survframe.inputs.roles import LABELS, RISKS, SCORES, TERMS, ColumnRoles, is_category
 from survframe.inputs.status import read_flags
 from survframe.kernels.arrays import Mask
 from survframe.kernels.records import EVENT
@@ -23,7 +23,17 @@ COPIES = "copies"
 """A slot in which an engine that has merged identical rows says how many each stands for."""
 
 # A row that lacks one of these is of no use to any score.
-_SHARED = ("time", "status", "start", "strata", "cluster", "case_weight", "frequency", "between")
+_SHARED = (
+    "time",
+    "status",
+    "start",
+    "strata",
+    "cluster",
+    "case_weight",
+    "frequency",
+    "between",
+    "censoring",
+)
 
 
 def read(roles: ColumnRoles, table: Table) -> tuple[Cohort, Cohort]:
@@ -63,7 +73,7 @@ def _read_column(roles: ColumnRoles, role: str, column: Column, table: Table) ->
         array, missing = read_scores(column, data)
         array = numbers.sortable(array)
         return Values(numbers.flip(array) if roles.higher == "survival" else array, missing)
-    if role in LABELS or (role == "covariates" and is_category(column)):
+    if role in LABELS or (role in TERMS and is_category(column)):
         # Counted rows can be few however many they stand for.
         rows = (
             MOST_ROWS

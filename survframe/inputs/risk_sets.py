@@ -16,8 +16,8 @@ from survframe.inputs.time import Horizon
 from survframe.kernels import records as scans
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
 from survframe.kernels.gather import gather, invert
-from survframe.kernels.pairs import keep_events
-from survframe.kernels.records import CENSORED, ENTRY, EVENT
+from survframe.kernels.pairs import keep_status
+from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
 from survframe.kernels.segments import Partition, Segments, pick
 from survframe.kernels.sorting import Ordering, sort
 
@@ -79,7 +79,7 @@ class RiskSets:
         run_starts[-1] = scans.NEW_TIME
         weight = gather(weight, order) if len(weight) else NO_FLOATS
         if start is not None:
-            _refuse_empty_intervals(order, rows)
+            _refuse_empty_intervals(gather(ordering.values, invert(order)), rows)
             order -= np.int32(rows) * (status == ENTRY)
         segments = ordering.segments
         return cls(
@@ -117,6 +117,10 @@ class RiskSets:
             return self.strata.sizes.astype(np.float64)
         return self.strata.sum(np.maximum(self.weight, 0) if self.has_late_entry else self.weight)
 
+    @cached
+    def group_size(self) -> Floats:
+        return self.strata_by_group.sum(self.size)
+
     def arrange(self, values: Array) -> Array:
         """Put the values of rows in the order of the records. An absent array stays absent."""
         return gather(values, self.order) if len(values) else values
@@ -137,6 +141,8 @@ class RiskSets:
     def first_after(self, time: float) -> Ints:
         """The first record of each stratum that is later than a time."""
         count = self.strata.count
+        if time == np.inf:
+            return self.strata.ends.copy()
         return self.search(np.full(count, time), np.arange(count, dtype=np.int32))
 
     def passing(self, horizon: Horizon) -> Ints:
@@ -149,12 +155,6 @@ class RiskSets:
             self.strata.offsets, self.status, self.first_after(horizon.before), cut
         )
         return cut
-
-    def censored_at(self, horizon: Horizon) -> Mask:
-        at_horizon = self.before(self.first_after(horizon.through)) & ~self.before(
-            self.passing(horizon)
-        )
-        return at_horizon & np.equal(self.status, CENSORED)
 
     def before(self, cut: Ints) -> Mask:
         """Which records come before their stratum's cut."""
@@ -183,11 +183,14 @@ class RiskSets:
         )
         return factor
 
-    def event_weights(self, factor: Floats, cut: Ints) -> Floats:
-        """Weight times `factor` for the events before the cut, and 0 for other records."""
+    def weights_of(self, status: int, factor: Floats, cut: Ints) -> Floats:
+        """Weight times `factor` for the records of a status before the cut, and 0 for others."""
         weights = empty(len(self))
-        keep_events(self.strata.offsets, cut, self.status, self.weight, factor, weights)
+        keep_status(self.strata.offsets, cut, self.status, status, self.weight, factor, weights)
         return weights
+
+    def event_weights(self, factor: Floats, cut: Ints) -> Floats:
+        return self.weights_of(EVENT, factor, cut)
 
     def survival_before(self) -> Floats:
         """S(t-) at each record."""
@@ -198,21 +201,32 @@ class RiskSets:
         """The first record of each block of events."""
         return np.flatnonzero((self.run_starts[:-1] != scans.SAME_BLOCK) & (self.status == EVENT))
 
-    def block_ends(self, records: Ints) -> Ints:
-        """For some records, the first record of the next block."""
-        opens = self.run_starts != scans.SAME_BLOCK
+    def passing_each(self, records: Ints) -> Ints:
+        """For some events, the first record that is known to pass their time."""
+        opens = self.run_starts == scans.NEW_TIME
+        opens[:-1] |= (self.run_starts[:-1] == scans.NEW_BLOCK) & (self.status == CENSORED)
         ends: Ints = np.flatnonzero(opens).take(opens.cumsum(dtype=np.int32).take(records))
         return ends
 
     @cached
     def collapse(self) -> Ints:
         """In each stratum, the first event that leaves nobody at risk while more are to enter."""
+        return self._first_emptying(COMPETING, EVENT)
+
+    @cached
+    def gap(self) -> Ints:
+        """Like `collapse`, for an exit of any kind."""
+        return self._first_emptying(COMPETING, EVENT, CENSORED)
+
+    def _first_emptying(self, *statuses: int) -> Ints:
         if not self.has_late_entry:
             return self.strata.ends
         blocks = self.blocks
-        dies = (blocks.status < CENSORED) & (blocks.remaining == 0)
-        dies &= blocks.records.ends < blocks.strata.spread(self.strata.ends)
-        found = np.append(blocks.records.starts[dies], len(self))
+        empties = np.flatnonzero(blocks.remaining == 0)
+        empties = empties[
+            np.isin(blocks.status[empties], statuses) & ~np.isin(empties + 1, blocks.strata.ends)
+        ]
+        found = np.append(blocks.records.starts[empties], len(self))
         first: Ints = np.minimum(found[found.searchsorted(self.strata.starts)], self.strata.ends)
         return first
 
@@ -237,9 +251,8 @@ class RiskSets:
         return pick(values, cut, cut < self.strata.ends, fill)
 
 
-def _refuse_empty_intervals(order: Indices, rows: int) -> None:
-    place = invert(order)
-    if count := np.count_nonzero(place[rows:] > place[:rows]):
+def _refuse_empty_intervals(times: Array, rows: int) -> None:
+    if count := np.count_nonzero(times[rows:] >= times[:rows]):
         raise DataError(
             f"`start` equals `time`, to within rounding, in {count:,} rows. "
             "Such a row is never at risk: mend or drop it."

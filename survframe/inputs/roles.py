@@ -15,6 +15,7 @@ from survframe.inputs.time import Scale
 
 LABELS = ("by", "label", "strata", "cluster", "between")
 SCORES = ("score", "reference")
+TERMS = ("covariates", "censoring")
 RISKS = ("risk", "reference_risk")
 
 
@@ -42,7 +43,7 @@ class ColumnRoles:
             self.coding.check(column)
         elif role in SCORES:
             check_scores(column)
-        elif role in LABELS or (role == "covariates" and is_category(column)):
+        elif role in LABELS or (role in TERMS and is_category(column)):
             check_labels(column)
         elif role not in ("time", "start"):
             check_numbers(column)

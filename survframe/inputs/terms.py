@@ -89,8 +89,8 @@ class Terms:
     starts: Ints
 
     @classmethod
-    def of(cls, cohort: Cohort) -> Self:
-        columns = cohort.roles["covariates"]
+    def of(cls, cohort: Cohort, role: str = "covariates") -> Self:
+        columns = cohort.roles[role]
         covariates = [_Category.of(cohort, x) if is_category(x) else x for x in columns]
         widths = np.ones((len(columns) + 1, cohort.groups.count), np.int64)
         for width, covariate in zip(widths[1:], covariates, strict=True):
@@ -110,10 +110,11 @@ class Terms:
         cells = most * max(len(self.cohort), len(self.counts) * most * _COPIES_OF_A_COVARIANCE)
         if most > MOST_TERMS or cells > MOST_CELLS:
             widths = np.diff(self.starts, axis=0).max(axis=1)
-            widest = self.cohort.roles["covariates"][widths.argmax()]
+            widest = self.covariates[widths.argmax()]
+            widest = widest if isinstance(widest, Column) else widest.column
             hint = f" {widest} has {widths.max() + 1:,} levels." if widths.max() > 1 else ""
             raise DataError(
-                f"`covariates` make {most:,} terms in a group, and the fit needs {cells:,} "
+                f"`{widest.argument}` make {most:,} terms in a group, and the fit needs {cells:,} "
                 f"numbers; the limits are {MOST_TERMS:,} and {MOST_CELLS:,}.{hint} Cast numbers "
                 "that were read as text, merge rare levels, or use `strata`."
             )

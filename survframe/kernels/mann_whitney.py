@@ -109,12 +109,16 @@ def centre_placements(
     auc: Floats,
     cases: Floats,
     controls: Floats,
+    shares: Floats,
     placements: OutFloats,
 ) -> None:
-    """Turn placements, in the order of time, into each record's influence with G held fixed."""
+    """Turn placements, in the order of time, into influences with G held fixed.
+
+    `shares` is the share of one pair in the area.
+    """
     for group in range(first, last):
         scale, until, control_until = late_scale[group], cut[group], control_cut[group]
-        per_pair = 1 / (cases[group] * controls[group])
+        per_pair = shares[group]
         of_case, of_control = auc[group] * controls[group], (1 - auc[group]) * cases[group]
         for k in span(offsets[group], offsets[group + 1]):
             a, b = _masses(k, np.int64(k), case, control, late, scale, until, control_until)

@@ -10,17 +10,18 @@ import numpy as np
 from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
 from survframe.kernels.compile import or_one, scan, span
 from survframe.kernels.intrinsics import either
-from survframe.kernels.records import EVENT
+from survframe.kernels.rank_tree import Pass
 from survframe.kernels.threads import in_parallel
 
 
 @scan
-def keep_events(
+def keep_status(
     first: int,
     last: int,
     offsets: Ints,
     cut: Ints,
     status: Bytes,
+    kept: int,
     weight: Floats,
     factor: Floats,
     event_weight: OutFloats,
@@ -28,7 +29,7 @@ def keep_events(
     for segment in range(first, last):
         for k in span(offsets[segment], cut[segment]):
             value = or_one(weight, k) * or_one(factor, k)
-            event_weight[k] = value if status[k] == EVENT else 0.0
+            event_weight[k] = value if status[k] == kept else 0.0
         for k in span(cut[segment], offsets[segment + 1]):
             event_weight[k] = 0.0
 
@@ -75,14 +76,17 @@ def count_tied_events(
 
 def centre_both(
     rows: tuple[Ints, Bytes],
-    weights: tuple[Floats, Floats],
+    passes: tuple[Pass, Pass],
     share: Floats,
     scale: Floats,
     wins: tuple[OutFloats, OutFloats],
 ) -> None:
-    """Centre each record's wins as an event and as a partner, given their two weights."""
-    as_event = partial(centre_wins, *rows, *weights[::-1], share, scale, True, wins[0])
-    as_partner = partial(centre_wins, *rows, *weights, 1 - share, -scale, False, wins[1])
+    """Centre the wins of the two passes: of each record as an event, and as a partner."""
+    events, partners = passes
+    as_event = partial(centre_wins, *rows, *events[1:], share, scale, events.backward, wins[0])
+    as_partner = partial(
+        centre_wins, *rows, *partners[1:], 1 - share, -scale, partners.backward, wins[1]
+    )
     in_parallel((as_event, as_partner), len(wins[0]))
 
 

@@ -1,7 +1,8 @@
 """Scans that turn rows sorted by time into risk sets.
 
-Rows of one time are put in the order of their status codes, and those that share both form a
-block. `run_starts` says where a block starts.
+The records of one time come in the order: competing events, events, entries, censorings. So those
+from the censorings on are exactly the rows known to pass that time. Records that share a time and a
+status form a block, and `run_starts` says where a block starts.
 """
 
 import numpy as np
@@ -87,19 +88,19 @@ def _sort_by_status(
     spare: OutIndices,
     cursor: OutInts,
 ) -> None:
-    competing = ended = stayed = 0
+    competing = ended = entered = 0
     for k in span(start, end):
         spare[k] = order[k]
         competing += status[k] < EVENT
         ended += status[k] < CENSORED
-        stayed += status[k] < ENTRY
+        entered += status[k] == ENTRY
     cursor[0], cursor[1] = start, start + competing
-    cursor[2], cursor[3] = start + ended, start + stayed
+    cursor[2], cursor[3] = start + ended + entered, start + ended
     for k in span(start, end):
         kind = np.uint64(status[k] - COMPETING)
         order[np.uint64(cursor[kind])] = spare[k]
         cursor[kind] += 1
-    for slot in range(4):
+    for slot in (0, 1, 3, 2):
         if start < cursor[slot]:
             run_starts[start] = NEW_BLOCK
             for k in span(start, cursor[slot]):
@@ -162,6 +163,6 @@ def spare_censored(
     """Move each cut back over the censorings before it, but not past `earliest`."""
     for segment in range(first, last):
         k = cut[segment]
-        while k > earliest[segment] and status[k - 1] >= CENSORED:
+        while k > earliest[segment] and status[k - 1] == CENSORED:
             k -= 1
         cut[segment] = k

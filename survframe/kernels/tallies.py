@@ -26,7 +26,8 @@ def count_subjects(
 ) -> None:
     """Count the rows of status `early` before each cut and, if `late`, all rows from it on.
 
-    Given `cluster`, count their clusters. Given `most`, stop there.
+    Given `cluster`, count their clusters. Given `most`, stop there. Without it, leave out the rows
+    that have yet to enter.
     """
     seen = np.zeros(most, np.int32)
     for group in range(first, last):
@@ -36,10 +37,15 @@ def count_subjects(
             records = span(strata[stratum], strata[stratum + 1] if late else until)
             if not (most or len(frequency)):
                 for k in records:
-                    count += status[k] == early if np.int64(k) < until else status[k] != ENTRY
+                    count += (
+                        status[k] == early if np.int64(k) < until else 1 - 2 * (status[k] == ENTRY)
+                    )
                 continue
             for k in records:
-                if not (status[k] == early if np.int64(k) < until else status[k] != ENTRY):
+                if np.int64(k) >= until and status[k] == ENTRY:
+                    count -= 0 if most else int(frequency[order[k]])
+                    continue
+                if np.int64(k) < until and status[k] != early:
                     continue
                 if most and count >= most:
                     break

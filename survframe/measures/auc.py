@@ -6,8 +6,8 @@ import numpy as np
 
 from survframe.errors import OptionError
 from survframe.estimators.areas import area_of_masses, ipcw_area
-from survframe.estimators.auc_curves import recursive_curve
 from survframe.estimators.conditional_risk import check_risk_model, conditional_risk, upper_tails
+from survframe.estimators.recursion import recursive_curve
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions
 from survframe.inference.estimate import Estimate, snap_rounding
@@ -27,6 +27,7 @@ _FROM_RISK = {"vl1", "vl2", "cd2"}
 class Auc(AtHorizons):
     main = "auc"
     variants = "method"
+    has_pairs = True
 
     method: tuple[str, ...] = ("ipcw",)
     risk_model: str | None = None
@@ -38,7 +39,7 @@ class Auc(AtHorizons):
     def check(self, roles: ColumnRoles) -> None:
         for method in self.method:
             choice("method", method, METHODS)
-        choice("controls", self.controls, ("non_cases", "event_free"))
+        check_controls(self.controls, roles)
         flag("as_published", self.as_published)
         self._check_risk(roles)
         if not any(self._has_two_forms(roles, method) for method in self.method):
@@ -47,18 +48,16 @@ class Auc(AtHorizons):
             refuse(
                 "with any method but 'ipcw'",
                 competing=roles.coding.has_competing,
+                start=roles.has("start"),
+                strata=roles.has("strata"),
                 controls_after=self.controls_after,
                 censoring=self.censoring != "km",
             )
-        if not roles.coding.has_competing:
-            refuse("without `competing`", controls=self.controls != "non_cases")
-        if not roles.has("time"):
-            refuse("with time=None", censoring=self.censoring != "km")
         check_controls_after(self.controls_after, self.times)
 
     def _has_two_forms(self, roles: ColumnRoles, method: str) -> bool:
         if method == "cd2":
-            return not roles.has("risk") and self.risk_model != "cox"
+            return not roles.has("risk")
         return method not in ("ipcw", "hlp_km")
 
     def _check_risk(self, roles: ColumnRoles) -> None:
@@ -125,6 +124,12 @@ class Auc(AtHorizons):
             moment += mean / (2 * sample.cohort.n)
         risk = mean if self.method == ("vl2",) else sample.incidence(at.horizon).value
         return snap_rounding((moment - risk**2 / 2) / (risk * (1 - risk)))
+
+
+def check_controls(controls: str, roles: ColumnRoles) -> None:
+    choice("controls", controls, ("non_cases", "event_free"))
+    if not roles.coding.has_competing:
+        refuse("without `competing`", controls=controls != "non_cases")
 
 
 def check_controls_after(after: Horizon | None, horizons: tuple[Horizon, ...]) -> None:

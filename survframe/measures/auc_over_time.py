@@ -1,23 +1,24 @@
 """The cumulative/dynamic AUC at every event time, and its mean over time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from survframe.errors import OptionError
-from survframe.estimators.auc_curves import dynamic_curve, recursive_curve, static_curve
+from survframe.estimators.auc_curves import AreaCurve
+from survframe.estimators.recursion import recursive_curve
 from survframe.estimators.sample import AtHorizon, Sample
-from survframe.estimators.scores import Predictions
+from survframe.estimators.scores import Predictions, Score
+from survframe.estimators.steps import Steps
 from survframe.inference import intervals
-from survframe.inference.estimate import Estimate, snap_rounding
+from survframe.inference.estimate import Estimate, add_up, snap_rounding
 from survframe.inference.reasons import no_events, note
 from survframe.inputs.options import refuse
 from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import NO_HORIZON, Horizon
-from survframe.kernels.arrays import Array, Floats, Ints
-from survframe.kernels.records import COMPETING, EVENT
-from survframe.kernels.segments import Segments
+from survframe.kernels.arrays import Floats, Ints
 from survframe.measures.auc import Auc, check_controls_after
 from survframe.measures.base import INTERVAL, Fields, ResultRows
 from survframe.measures.measure import Judged, Measure, Target
@@ -42,29 +43,24 @@ class _OverTime(Auc):
         return super().setting(sample, end)
 
     def check_whole_curve(self, roles: ColumnRoles, instead: str) -> None:
-        if not set(self.method) <= {"ipcw", "cd1"} or self.censoring == "cox":
+        if not set(self.method) <= {"ipcw", "cd1"} or self.censoring != "km":
             raise OptionError(
                 "The AUC at every event time exists only by method 'ipcw' or 'cd1', with "
                 f"censoring='km'. Give `times`{instead}."
             )
         refuse("without `times`", risk=roles.has("risk"))
 
-    def curve(self, at: AtHorizon, prediction: Predictions) -> tuple[Segments, Ints, Floats]:
-        """Each group's event times, the first record that passes each, and the AUC there."""
-        score = prediction.score
+    def steps(self, at: AtHorizon, score: Score, since: Ints | None = None) -> Steps:
         score.ranks  # noqa: B018 - sorts the score beside the time
         risk_sets = at.sample.risk_sets
-        events = risk_sets.event_starts()
-        if at.horizon is not NO_HORIZON:
-            events = events[risk_sets.before(at.cut)[events]]
-        times, cuts = risk_sets.groups.among(events), risk_sets.block_ends(events)
-        if self.method == ("cd1",):
-            auc = recursive_curve(score, self.as_published)[cuts - 1]
-        else:
-            auc = (static_curve if self.controls_after else dynamic_curve)(at, score, times, cuts)
-        last = times.spread(at.control_cut) if self.controls_after else cuts
-        auc[last == times.broadcast(risk_sets.groups.ends)] = np.nan
-        return times, cuts, auc
+        return Steps.of(risk_sets, risk_sets.strata.starts if since is None else since, at.cut)
+
+    def values(self, curve: AreaCurve) -> Floats:
+        if self.method == ("ipcw",):
+            return curve.auc
+        (times, cuts), ends = (curve.steps.times, curve.steps.cuts), curve.risk_sets.groups.ends
+        auc = recursive_curve(curve.score, self.as_published)[cuts - 1]
+        return np.where(cuts < times.broadcast(ends), auc, np.nan)
 
 
 class AucCurve(_OverTime):
@@ -86,44 +82,28 @@ class AucCurve(_OverTime):
         return Measure.label(self, target)
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
-        (times, cuts, auc), cohort = self.curve(at, prediction), at.sample.cohort
+        curve = AreaCurve(at, prediction.score, self.steps(at, prediction.score))
+        auc, times = self.values(curve), curve.steps.times
+        unknown = (
+            "nobody is followed past the horizon"
+            + ", or was at risk for a while" * curve.risk_sets.has_late_entry
+        )
         points = {
-            "time": cohort.risk_sets.time[cuts - 1],
+            "time": curve.steps.time,
             "auc": auc,
-            **_counts(at, times, cuts),
-            "note": note(
-                (np.isnan(auc), "nobody is followed past the horizon"), intervals.outside(auc)
-            ),
+            **curve.counts(),
+            "note": note((np.isnan(auc), unknown), intervals.outside(auc)),
         }
-        reason = note(*no_events(cohort), (times.sizes == 0, "no events by the horizon"))
+        reason = note(*no_events(at.sample.cohort), (times.sizes == 0, "no events by the horizon"))
         return ResultRows({**dict.fromkeys(INTERVAL), "note": reason}, times, points)
-
-
-def _counts(at: AtHorizon, times: Segments, cuts: Ints) -> dict[str, Array]:
-    cohort, risk_sets = at.sample.cohort, at.sample.risk_sets
-    groups, copies = risk_sets.groups, risk_sets.arrange(cohort.frequency)
-
-    def so_far(status: int) -> Floats:
-        chosen = risk_sets.status == status
-        return groups.cumsum(chosen * copies if len(copies) else chosen).take(cuts - 1)
-
-    if at.controls_after:
-        return {"n_cases": so_far(EVENT), "n_controls": times.spread(at.counts["n_controls"])}
-    gone = (
-        groups.cumsum(copies).take(cuts - 1)
-        if len(copies)
-        else cuts - times.broadcast(groups.starts)
-    )
-    controls = times.broadcast(cohort.n) - gone
-    return {
-        "n_cases": so_far(EVENT),
-        "n_controls": controls + so_far(COMPETING) if at.counts_competing else controls,
-    }
 
 
 class IntegratedAuc(_OverTime):
     main = "integrated_auc"
-    is_analytic = False
+
+    @property
+    def is_analytic(self) -> bool:
+        return super().is_analytic and not self.n_boot
 
     def check(self, roles: ColumnRoles) -> None:
         if (self.tau is None) != bool(self.times):
@@ -139,18 +119,28 @@ class IntegratedAuc(_OverTime):
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         """Weight the AUC at each time by the risk that has built up since the time before."""
         sample = at.sample
+        marginal = Sample(sample.cohort.without("censoring"), None, sample.with_errors)
         if self.tau is not None:
-            times, cuts, auc = self.curve(at, prediction)
-            built_up = sample.risk_sets.groups.cumsum(sample.censoring.cases)[cuts - 1]
-            rises = built_up - times.shift(built_up, 0.0)
-            mean = Estimate(times.dot(auc, rises) / times.sum(rises))
+            curve = AreaCurve(at, prediction.score, self.steps(at, prediction.score))
+            since = curve.risk_sets.strata.starts
+            if self.method == ("ipcw",):
+                total = curve.summed(since)
+            else:
+                total = Estimate(curve.steps.times.dot(self.values(curve), curve.rises(since)))
         else:
-            earlier = np.zeros(sample.cohort.groups.count)
-            total = Estimate(earlier)
-            for horizon in self.times:
-                area = self.area(Auc.setting(self, sample, horizon), prediction)
-                risk = sample.incidence(horizon).value
-                total, earlier = total + (area * (risk - earlier)).zero_where(risk == earlier), risk
-            mean = total / earlier
+            total = add_up(self._terms(sample, marginal, prediction))
+        mean = total / marginal.at(at.horizon).cases
         mean = mean.but(value=snap_rounding(mean.value), subjects=at.subjects)
         return {"integrated_auc": mean.null_where(*at.one_sided)}
+
+    def _terms(
+        self, sample: Sample, marginal: Sample, prediction: Predictions
+    ) -> Iterator[Estimate]:
+        earlier: Estimate | float = 0.0
+        for horizon in self.times:
+            area, risk = (
+                self.area(Auc.setting(self, sample, horizon), prediction),
+                marginal.at(horizon).cases,
+            )
+            rise, earlier = risk - earlier, risk
+            yield (area * rise).zero_where(rise.value == 0)

@@ -1,5 +1,7 @@
 """What a statistic is, and the rows of result that it gives."""
 
+import dataclasses
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +36,7 @@ HORIZON_END: Fields = {"n_cases": COUNT, "n_controls": COUNT, **SUMMARY_END}
 MOST_ESTIMATES = 10_000_000
 MOST_POINTS = 200_000_000
 
-_OPTIONAL = {"thresholds", "cuts"}
+_OPTIONAL = {"thresholds", "cuts", "top"}
 _LISTS = {"weight", "method", *_OPTIONAL}
 _TIMES = ("tau", "controls_after")
 
@@ -74,11 +76,12 @@ class Options(ABC):
 
     @classmethod
     def of(cls, roles: ColumnRoles, arguments: Mapping[str, Any]) -> Self:
-        given = {name: arguments[name] for name in cls.__dataclass_fields__ if name in arguments}
+        given = {name: arguments[name] for name in _options_of(cls) if name in arguments}
         for name in _LISTS.intersection(given):
             given[name] = (
                 () if given[name] is None and name in _OPTIONAL else several(name, given[name])
             )
+        given |= {"censoring": "columns"} if roles.has("censoring") else {}
         number("conf_level", given.get("conf_level", 0.95), 0, 1)
         times, scale = given.pop("times", None), roles.scale
         limits = {name: given[name] for name in _TIMES if given.get(name) is not None}
@@ -98,7 +101,7 @@ class Options(ABC):
         return cls(**given, times=tuple(horizons))
 
     def as_given(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        options = {name: getattr(self, name) for name in _options_of(type(self))}
         options |= {name: limit.given for name in _TIMES if (limit := options.get(name))}
         options |= {name: None for name in _OPTIONAL if options.get(name) == ()}
         return options | {"times": [x.given for x in self.times if x.given is not None] or None}
@@ -114,6 +117,11 @@ class Options(ABC):
                 f"{len(self.times):,} horizons of {rows:,.0f} rows each pass the limit of "
                 f"{limit:,} for one result. Give fewer `times` or groups or, for a curve, points."
             )
+
+
+@functools.cache
+def _options_of(kind: Any) -> list[str]:
+    return [option.name for option in dataclasses.fields(kind)]
 
 
 class Statistic(Options):

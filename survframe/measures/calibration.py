@@ -6,7 +6,8 @@ import numpy as np
 
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions, Score
-from survframe.inference.reasons import no_rows, not_followed, note
+from survframe.inference.estimate import Estimate
+from survframe.inference.reasons import COLLAPSE, no_rows, not_followed, note
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.options import whole
 from survframe.inputs.roles import ColumnRoles
@@ -41,27 +42,36 @@ class Calibration(AtHorizons):
         ended = [] if known.all() else [not_followed(cohort, at.horizon)]
         observed = observed.null_where(*((listing.spread(holds), text) for holds, text in ended))
         kept = ~known, "the bin's follow-up ends before the horizon, and its last risk is kept"
-        weighted = risk.values * cohort.weight if len(cohort.weight) else risk.values
+        weight, gaps = cohort.weight, at.unknown if cohort.roles.has("start") else []
+        if gaps:
+            weight = at.sample.risk_sets.by_row(at.baseline_weights)
+        weighted = risk.values * weight if len(weight) else risk.values
+        mean = bins.sum(weighted) / (bins.sum(weight) if len(weight) else binned.n)
+        predicted = Estimate(mean).null_where(*((listing.spread(x), text) for x, text in gaps))
+        risk_sets = binned.risk_sets
+        observed = observed.null_where((risk_sets.collapse < risk_sets.until(at.horizon), COLLAPSE))
         points = {
             "bin": listing.places() + 1,
             "size": binned.n,
-            "predicted": bins.sum(weighted) / binned.risk_sets.size,
-            "observed": observed.noting(kept),
+            "predicted": predicted.value,
+            "observed": observed.noting(*predicted.reasons, kept),
         }
         return ResultRows({"note": note(no_rows(cohort))}, listing, points)
 
     def _bins(self, risk: Score) -> tuple[Partition, Segments]:
         """Cut each group at its quantiles. A risk equal to an edge goes below it."""
         cohort = risk.cohort
-        levels, n = DistinctScores.of(risk.values, cohort.groups), cohort.n
-        parts = levels.parts
+        levels = DistinctScores.of(risk.values, cohort.groups)
+        parts, mass = levels.parts, levels.mass(cohort.repeats)
+        n = parts.sum(mass)
         # More bins than rows would only repeat edges.
         counts = np.minimum(self.bins, n).astype(np.int64)
         tops = Segments.of_sizes(counts)
         group = tops.ids()
         places = np.floor((tops.places() + 1) * tops.spread(n - 1) / tops.spread(counts))
-        rising = parts.cumsum(levels.mass(cohort.frequency))
-        last_levels = np.unique(levels.search(rising, places, group))
+        found = levels.search(parts.cumsum(mass), places, group)
+        found[tops.ends[counts > 0] - 1] = parts.ends[counts > 0] - 1
+        last_levels = np.unique(np.minimum(found, parts.ends[group] - 1))
         bins = Segments(levels.rows.offsets[np.append(0, last_levels + 1)])
         codes = gather(bins.ids(), invert(levels.order))
         return Partition(codes, bins.count, len(cohort)), parts.among(last_levels)

@@ -2,17 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from survframe.errors import OptionError
+from survframe.estimators.censoring import CoxCensoring
 from survframe.estimators.conditional_pairs import conditional_counts
-from survframe.estimators.pairs import Counts, count_pairs, count_ties, score_variance
+from survframe.estimators.pairs import (
+    Counts,
+    Pairing,
+    count_pairs,
+    count_ties,
+    score_variance,
+    wins_of,
+)
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions, Score
-from survframe.estimators.subjects import subjects_in_pairs
-from survframe.estimators.time_weights import TIME_WEIGHTS, UNO, check_weights, collapsed
+from survframe.estimators.subjects import Side, subjects_in_pairs
+from survframe.estimators.time_weights import (
+    HARRELL,
+    PETO,
+    TIME_WEIGHTS,
+    UNO,
+    check_weights,
+    collapsed,
+)
 from survframe.inference.estimate import Estimate, root
 from survframe.inference.reasons import no_events
 from survframe.inputs.cohort import Cohort
@@ -20,7 +35,8 @@ from survframe.inputs.options import choice, refuse
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Floats, Ints
-from survframe.measures.base import Fields, RowStatistic, floats, with_interval
+from survframe.kernels.records import COMPETING, EVENT
+from survframe.measures.base import COUNT, SUMMARY_END, Fields, RowStatistic, floats, with_interval
 from survframe.measures.measure import Measure
 
 
@@ -28,6 +44,7 @@ from survframe.measures.measure import Measure
 class Concordance(Measure[Sample]):
     main = "concordance"
     variants = "weight"
+    ending: ClassVar[Fields] = {"n_cases": COUNT, **SUMMARY_END}
 
     weight: tuple[str, ...] = ("n",)
     tau: Horizon | None = None
@@ -38,7 +55,12 @@ class Concordance(Measure[Sample]):
         choice("variance", self.variance, ("jackknife", "full", "score"))
         if self.variance == "score":
             why = "with variance='score', which takes all rows as independent. Use 'jackknife'"
-            refuse(why, case_weight=roles.has("case_weight"), cluster=roles.has("cluster"))
+            refuse(
+                why,
+                case_weight=roles.has("case_weight"),
+                cluster=roles.has("cluster"),
+                competing=roles.coding.has_competing,
+            )
             if roles.has("reference"):
                 raise OptionError(
                     "variance='score' holds only if C is 1/2, so it says nothing of a difference. "
@@ -46,11 +68,19 @@ class Concordance(Measure[Sample]):
                 )
         elif not self.bare:
             roles.require_subjects()
-        if self.censoring == "cox":
-            why = "with censoring='cox', whose errors come from `n_boot`"
-            refuse(why, variance=self.variance != "jackknife")
+        if self.censoring != "km":
+            refuse(
+                "with a model of `censoring`, whose errors come from `n_boot`",
+                variance=self.variance != "jackknife",
+            )
+            refuse(
+                "with a model of `censoring`, as Wolbers' pairs have no weights for it",
+                competing=roles.coding.has_competing,
+            )
             if any(TIME_WEIGHTS[name] != UNO for name in self.weight):
-                raise OptionError("censoring='cox' weights each pair by G twice. Add weight='S/G'.")
+                raise OptionError(
+                    "A model of `censoring` weights each pair by G twice. Add weight='S/G'."
+                )
 
     def outputs(self) -> Fields:
         counts = (*Counts._fields, "tied_time", "tied_both")
@@ -61,11 +91,11 @@ class Concordance(Measure[Sample]):
         score.ranks  # noqa: B018 - sorts the score beside the time
         risk_sets, cut = sample.risk_sets, sample.risk_sets.until(self.tau)
         lost = collapsed(risk_sets, self.weight[0], cut)
-        if sample.given is None:
+        if not isinstance(censoring := sample.censoring, CoxCensoring):
             cut = np.where(risk_sets.strata_by_group.spread(lost[0]), risk_sets.strata.starts, cut)
             concordance, counts, ties = self._marginal(sample, score, cut)
         else:
-            counts, ties, failures = conditional_counts(score, cut)
+            counts, ties, failures = conditional_counts(score, censoring, cut)
             concordance = Estimate(counts.concordance).null_where(*failures)
         concordance = concordance.null_where(
             *no_events(cohort), lost, (counts.total == 0, "no comparable pairs")
@@ -76,20 +106,26 @@ class Concordance(Measure[Sample]):
                 (short, "nobody was followed this long, so this is C over less time")
             )
         concordance = concordance.but(subjects=subjects_in_pairs(cohort, cut))
-        return {"concordance": concordance, **counts._asdict(), **ties}
+        cases = Side(cohort, cut, EVENT, False).rows() if self.tau else cohort.n_events
+        return {"concordance": concordance, "n_cases": cases, **counts._asdict(), **ties}
 
     def _marginal(
         self, sample: Sample, score: Score, cut: Ints
     ) -> tuple[Estimate, Counts, dict[str, Floats]]:
         risk_sets, powers, ranks = sample.risk_sets, TIME_WEIGHTS[self.weight[0]], score.ranks
         events = risk_sets.event_weights(risk_sets.factor(*powers), cut)
+        pairings = [Pairing(events, risk_sets.weight, powers)]
+        if sample.cohort.roles.coding.has_competing:
+            # Wolbers: a row that had a competing event will never have the event.
+            each = PETO if powers == UNO else HARRELL
+            factor = risk_sets.factor(*each)
+            competing = risk_sets.weights_of(COMPETING, factor, risk_sets.strata.ends)
+            pairings.append(
+                Pairing(risk_sets.event_weights(factor, cut), competing, each, later=False)
+            )
+        variance = self.variance if sample.with_errors and self.variance != "score" else None
         counts, influence = count_pairs(
-            risk_sets,
-            ranks,
-            events,
-            risk_sets.weight,
-            with_influence=sample.with_errors and self.variance != "score",
-            through=powers if self.variance == "full" else None,
+            risk_sets, wins_of(risk_sets, ranks), *pairings, variance=variance
         )
         concordance = sample.estimate(counts.concordance, influence)
         if self.variance == "score":

@@ -74,7 +74,7 @@ class _Incidence:
             return groups.cumsum(values, backward=True).take(blocks.records.starts)
 
         cases = onward(case)
-        cases[(blocks.at_risk == 0) | (cases <= SWAMPED * onward(np.abs(case)))] = np.nan
+        cases[(blocks.at_risk == 0) | (cases <= 4 * SWAMPED * onward(np.abs(case)))] = np.nan
         if self.after is not None:
             auc = snap_rounding(onward(case * self._static_placements(self.after)) / cases)
             return auc, auc
@@ -206,8 +206,7 @@ class IncidentAuc(Statistic):
 
 
 def _static_controls(risk_sets: RiskSets, after: Horizon) -> Floats:
-    later = ~risk_sets.before(risk_sets.first_after(after.through))
-    return risk_sets.weights * (later | risk_sets.censored_at(after))
+    return risk_sets.weights * ~risk_sets.before(risk_sets.passing(after))
 
 
 def _no_later(incidence: _Incidence, high: Ints, group: Indices) -> Ints:

@@ -1,6 +1,6 @@
 """The one runner of measures. A measure is a formula; models, horizons and errors are here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -63,6 +63,8 @@ class Measure(Statistic, Generic[Setting]):
     variants: ClassVar[str] = ""
     """An option whose values each give rows, under a column of its name."""
     ending: ClassVar[Fields] = SUMMARY_END
+    has_pairs: ClassVar[bool] = True
+    """Whether it compares rows with each other, which is what `strata` restrict."""
 
     censoring: str = "km"
     n_boot: int = 0
@@ -83,6 +85,10 @@ class Measure(Statistic, Generic[Setting]):
     @property
     def is_analytic(self) -> bool:
         return self.censoring == "km"
+
+    def for_replicates(self, rows: ResultRows) -> Self:
+        """This measure, with whatever it chose from the data fixed for the bootstrap."""
+        return self
 
     def setting(self, sample: Sample, horizon: Horizon) -> Setting:
         return sample  # type: ignore[return-value]
@@ -105,7 +111,15 @@ class Measure(Statistic, Generic[Setting]):
     def fields(self, roles: ColumnRoles) -> Fields:
         if not roles.models:
             raise OptionError("`risk` is None. Name the column of predicted risks.")
-        choice("censoring", self.censoring, ("km", "cox"))
+        if not roles.has("censoring"):
+            choice("censoring", self.censoring, ("km", "cox"), " For columns, give a list.")
+        if self.censoring != "km":
+            refuse(
+                "with a model of `censoring`, whose G does not cover entry",
+                start=roles.has("start"),
+            )
+        if not roles.has("time"):
+            refuse("with time=None", censoring=self.censoring != "km", start=roles.has("start"))
         self.check(roles)
         self._check_bootstrap(roles)
         for model in (model for models in roles.models for model in models if model.risk):
@@ -155,22 +169,24 @@ class Measure(Statistic, Generic[Setting]):
     def _of_model(
         self, cohort: Cohort, models: tuple[Model, ...], wanted: set[str]
     ) -> list[ResultRows]:
+        def rows_for(target: Target) -> tuple[list[Column], bool]:
+            return cohort.with_gaps(
+                target.columns
+            ), target.measure.has_pairs or not cohort.roles.has("strata")
+
         results: list[ResultRows] = []
-        for gaps, run in groupby(self.targets(models), lambda one: cohort.with_gaps(one.columns)):
-            complete, targets = cohort.complete_cases(*gaps), list(run)
-            judged = judge_all(complete.positive_weight, targets, wanted)
-            if resampled := [
-                i for i, target in enumerate(targets) if not target.measure.is_analytic
-            ]:
-                chosen = [targets[i] for i in resampled], [judged[i] for i in resampled]
-                for i, rows in zip(
-                    resampled,
-                    self._resample(complete.positive_weight, *chosen, wanted),
-                    strict=True,
-                ):
-                    judged[i] = rows
-            for target, rows in zip(targets, judged, strict=True):
-                labels = target.measure.label(target) | complete.counts
+        for (gaps, has_pairs), run in groupby(self.targets(models), rows_for):
+            complete, targets = (
+                (cohort if has_pairs else cohort.without("strata")).complete_cases(*gaps),
+                list(run),
+            )
+            judged = dict(
+                zip(targets, judge_all(complete.positive_weight, targets, wanted), strict=True)
+            )
+            if resampled := {one: judged[one] for one in targets if not one.measure.is_analytic}:
+                judged |= self._resample(complete.positive_weight, resampled, wanted)
+            for target in targets:
+                labels, rows = target.measure.label(target) | complete.counts, judged[target]
                 results.append(ResultRows({**labels, **rows.columns}, rows.rows, rows.points))
         return self.rows_of(models, results)
 
@@ -183,26 +199,26 @@ class Measure(Statistic, Generic[Setting]):
         tasks: list[Callable[[], Any]] = [
             partial(self.judge, *pair) for pair in zip(settings, predictions, strict=True)
         ]
-        own, reference = in_parallel(tasks, len(predictions[0].cohort))
-        return {
-            name: value.against(reference[name])
-            for name, value in own.items()
-            if isinstance(value, Estimate)
+        own, reference = map(dict[str, Any], in_parallel(tasks, len(predictions[0].cohort)))
+        return own | {
+            name: x.against(reference[name]) for name, x in own.items() if isinstance(x, Estimate)
         }
 
     def _resample(
-        self, cohort: Cohort, targets: list[Target], judged: list[ResultRows], wanted: set[str]
-    ) -> Iterator[ResultRows]:
-        def values(rows: Sequence[ResultRows]) -> list[Floats]:
-            return [estimate.value for one in rows for estimate in _estimates(one, wanted).values()]
+        self, cohort: Cohort, judged: dict[Target, ResultRows], wanted: set[str]
+    ) -> dict[Target, ResultRows]:
+        fixed = [one._replace(measure=one.measure.for_replicates(judged[one])) for one in judged]
 
-        moments = [Moments(len(value)) for value in values(judged)]
+        def values(results: Iterable[ResultRows]) -> list[Floats]:
+            return [x.value for rows in results for x in _estimates(rows, wanted).values()]
+
+        moments = [Moments(len(value)) for value in values(judged.values())]
         if self.n_boot and len(cohort) and moments:
-            columns = list(dict.fromkeys(column for target in targets for column in target.columns))
+            columns = list(dict.fromkeys(column for target in fixed for column in target.columns))
             for batch in bootstrap(
                 cohort,
                 columns,
-                lambda drawn: values(judge_all(drawn, targets, set())),
+                lambda drawn: values(judge_all(drawn, fixed, set())),
                 self.n_boot,
                 self.seed,
             ):
@@ -214,18 +230,15 @@ class Measure(Statistic, Generic[Setting]):
             if self.n_boot
             else "set n_boot to get one by bootstrap"
         )
-        for rows in judged:
-            yield _updated(
-                rows,
-                {
-                    name: estimate.with_error(se).noting(
-                        (np.isnan(se), f"no standard error: {why}")
-                    )
-                    for (name, estimate), se in zip(
-                        _estimates(rows, wanted).items(), errors, strict=False
-                    )
-                },
+
+        def with_error(name: str, estimate: Estimate) -> Estimate:
+            if name not in wanted:
+                return estimate
+            return estimate.with_error(se := next(errors)).noting(
+                (np.isnan(se), f"no standard error: {why}")
             )
+
+        return {target: _updated(rows, with_error) for target, rows in judged.items()}
 
     def rows_of(self, models: tuple[Model, ...], results: list[ResultRows]) -> list[ResultRows]:
         """Write out each estimate's columns, and the note."""
@@ -241,11 +254,9 @@ class Measure(Statistic, Generic[Setting]):
             if isinstance(value, Estimate):
                 prefix = "" if name == self.main else f"{name}_"
                 written, no_interval = describe(value, METRICS[name], self.conf_level, name, prefix)
-                columns, reasons, lacking = (
-                    columns | written,
-                    reasons + list(value.reasons),
-                    lacking + no_interval,
-                )
+                columns |= written
+                reasons += value.reasons
+                lacking += no_interval
             else:
                 columns[name] = value
         return {"note": note(*reasons, *lacking)} | columns
@@ -256,6 +267,7 @@ class AtHorizons(Measure[AtHorizon]):
     """A measure of cases and controls, with rows for each horizon."""
 
     takes_binary = True
+    has_pairs = False
     ending = HORIZON_END
 
     def setting(self, sample: Sample, horizon: Horizon) -> AtHorizon:
@@ -303,32 +315,24 @@ def _judge(target: Target, predictions: list[Predictions], wanted: set[str]) -> 
             [own, setting(predictions[1]) if measure.censoring == "cox" else own], predictions
         )
     rows = judged if isinstance(judged, ResultRows) else ResultRows({**own.counts, **judged})
-    # An influence is as large as the data, so it becomes an error at once.
-    return _updated(
-        rows,
-        {
-            name: estimate.with_error(
-                estimate.error(sample_variance=METRICS[name].sample_variance)
-                if with_errors and name in wanted
-                else None
-            )
-            for name, estimate in _estimates(rows).items()
-        },
-    )
+
+    def settled(name: str, estimate: Estimate) -> Estimate:
+        # An influence is as large as the data, so it becomes an error at once.
+        if with_errors and name in wanted:
+            return estimate.settled(sample_variance=METRICS[name].sample_variance)
+        return estimate.with_error(None)
+
+    return _updated(rows, settled)
 
 
-def _estimates(rows: ResultRows, among: set[str] | None = None) -> dict[str, Estimate]:
+def _estimates(rows: ResultRows, among: set[str]) -> dict[str, Estimate]:
     named = {**rows.columns, **rows.points}.items()
-    return {
-        name: value
-        for name, value in named
-        if isinstance(value, Estimate) and (among is None or name in among)
-    }
+    return {name: value for name, value in named if name in among and isinstance(value, Estimate)}
 
 
-def _updated(rows: ResultRows, values: Mapping[str, Any]) -> ResultRows:
+def _updated(rows: ResultRows, change: Callable[[str, Estimate], Estimate]) -> ResultRows:
     columns, points = (
-        {name: values.get(name, old) for name, old in part.items()}
+        {name: change(name, x) if isinstance(x, Estimate) else x for name, x in part.items()}
         for part in (rows.columns, rows.points)
     )
     return ResultRows(columns, rows.rows, points)

@@ -8,7 +8,6 @@ from survframe.estimators.decisions import over_thresholds
 from survframe.estimators.sample import AtHorizon
 from survframe.estimators.scores import Predictions
 from survframe.inference.estimate import Estimate
-from survframe.inference.reasons import no_rows, not_followed
 from survframe.inputs.options import number
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import Floats
@@ -46,12 +45,14 @@ class NetBenefit(AtHorizons):
         benefit = over_thresholds(at, prediction.score_at(at.horizon), thresholds, net_benefit)
 
         threshold = np.tile(thresholds, rows.count)
-        risk = Estimate(rows.spread(at.sample.incidence(at.horizon).value))
-        reasons = [no_rows(cohort), not_followed(cohort, at.horizon)]
-        unknown = [(rows.spread(holds), text) for holds, text in reasons]
+        overall = at.risk
+        risk, unknown = (
+            Estimate(rows.spread(overall.value)),
+            [(rows.spread(x), text) for x, text in overall.reasons],
+        )
         points = {
             "risk_threshold": threshold,
             "net_benefit": (benefit + 0.0).null_where(*unknown),
-            "treat_all": net_benefit(risk, 1 - risk, threshold).null_where(*unknown).value,
+            "treat_all": net_benefit(risk, 1 - risk, threshold).value,
         }
         return ResultRows({}, rows, points)

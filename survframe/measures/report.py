@@ -1,6 +1,7 @@
 """The usual validation table, in long form: a list of measures."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from survframe.errors import OptionError
@@ -11,9 +12,9 @@ from survframe.inference.metrics import METRICS
 from survframe.inference.reasons import note
 from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
-from survframe.inputs.time import NO_HORIZON
+from survframe.inputs.time import BINARY, NO_HORIZON
 from survframe.measures.auc import Auc
-from survframe.measures.base import HORIZON_END, INTERVAL, TEXT, Fields, ResultRows, floats
+from survframe.measures.base import FLOAT, HORIZON_END, INTERVAL, TEXT, Fields, ResultRows, floats
 from survframe.measures.brier import Brier
 from survframe.measures.calibration_summary import CalibrationSummary
 from survframe.measures.concordance import Concordance
@@ -25,6 +26,8 @@ ROWS = ("harrell", "uno", "auc", "brier", "ipa", "observed_expected", "slope", "
 class _ConcordanceUpTo(AtHorizons):
     """Uno's C up to the horizon or, without one, Harrell's."""
 
+    has_pairs = True
+
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         name, tau = ("harrell", None) if at.horizon is NO_HORIZON else ("uno", at.horizon)
         return {
@@ -34,7 +37,9 @@ class _ConcordanceUpTo(AtHorizons):
         }
 
 
+@dataclass(frozen=True, kw_only=True)
 class Report(Measure[Sample]):
+    takes_binary = True
     ending = HORIZON_END
 
     def check(self, roles: ColumnRoles) -> None:
@@ -51,7 +56,10 @@ class Report(Measure[Sample]):
         return paired if roles.has("reference") else self.outputs()
 
     def labels(self, roles: ColumnRoles) -> Fields:
-        return super().labels(roles) | {"metric": TEXT, "time": roles.scale.type_at(self.times)}
+        return super().labels(roles) | {
+            "metric": TEXT,
+            "time": roles.scale.type_at(self.times) if roles.has("time") else FLOAT,
+        }
 
     def with_errors(self, roles: ColumnRoles) -> set[str]:
         return set(ROWS)
@@ -65,9 +73,9 @@ class Report(Measure[Sample]):
             (Brier(), risks),
             (CalibrationSummary(), risks),
         ]
-        at_horizons = [
-            Target(measure, t, judged) for measure, judged in measures if judged for t in self.times
-        ]
+        # With a binary outcome, Uno's C is Harrell's.
+        measures = measures[BINARY in self.times :]
+        at_horizons = [Target(x, t, judged) for x, judged in measures if judged for t in self.times]
         return [Target(_ConcordanceUpTo(), NO_HORIZON, scores), *at_horizons]
 
     def rows_of(self, models: tuple[Model, ...], results: list[ResultRows]) -> list[ResultRows]:
@@ -82,6 +90,8 @@ class Report(Measure[Sample]):
     def _row(self, judged: Mapping[str, Any], metric: str) -> dict[str, Any]:
         columns, lacking = describe(judged[metric], METRICS[metric], self.conf_level, "estimate")
         labels = {"metric": metric, "time": None if metric == "harrell" else judged["time"]}
+        if metric == "harrell":
+            labels["n_controls"] = judged["n"] - judged["n_cases"]
         reason = note(*judged[metric].reasons, *lacking)
         return {
             **judged,

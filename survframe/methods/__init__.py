@@ -51,6 +51,9 @@ class Surv(
         Rows of one subject or centre, for the standard error. False says that there are none.
     start
         The time of entry: a row is at risk on (start, time].
+    censoring
+        "km" takes censoring as alike for all. "cox" lets it depend on the score, and a list of
+        columns on those, by a Cox model. Errors then need `n_boot`.
     tau, times
         Horizons, inclusive. With a duration for `time`, they are timedeltas.
     conf_level

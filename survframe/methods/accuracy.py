@@ -1,17 +1,20 @@
 """The methods that judge predicted risks."""
 
-from collections.abc import Iterable
+from typing import Literal
 
 from survframe.measures.brier import Brier
+from survframe.measures.classification import Classification
 from survframe.measures.net_benefit import NetBenefit
 from survframe.measures.reclassification import Reclassification
 from survframe.measures.report import Report
 from survframe.methods.base import (
+    Censoring,
     FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
     Methods,
+    Numbers,
     Risks,
     Status,
     Times,
@@ -30,10 +33,14 @@ class AccuracyMethods(Methods[FrameT]):
         case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
         cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        censoring: Censoring = "km",
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
         conf_level: float = 0.95,
+        n_boot: int = 0,
+        seed: int = 0,
     ) -> FrameT:
         """The mean squared error of predicted risks, weighted for censoring.
 
@@ -74,10 +81,14 @@ class AccuracyMethods(Methods[FrameT]):
         case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
         cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        censoring: Censoring = "km",
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
         conf_level: float = 0.95,
+        n_boot: int = 0,
+        seed: int = 0,
     ) -> FrameT:
         """The Brier score of some risks less that of a reference, with its paired error.
 
@@ -109,12 +120,19 @@ class AccuracyMethods(Methods[FrameT]):
         reference: Risks,
         *,
         times: Times | None = None,
-        cuts: float | Iterable[float] | None = None,
+        cuts: Numbers | None = None,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        cluster: IntoColumns = None,
+        censoring: Censoring = "km",
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         conf_level: float = 0.95,
+        n_boot: int = 0,
+        seed: int = 0,
     ) -> FrameT:
         """The net reclassification and integrated discrimination improvements over a reference.
 
@@ -151,11 +169,15 @@ class AccuracyMethods(Methods[FrameT]):
         risk: Risks,
         *,
         times: Times | None = None,
-        thresholds: float | Iterable[float] | None = None,
+        thresholds: Numbers | None = None,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        cluster: IntoColumns = None,
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         conf_level: float = 0.95,
     ) -> FrameT:
         """The decision curve: true positives less weighted false positives, for each person.
@@ -185,6 +207,62 @@ class AccuracyMethods(Methods[FrameT]):
         """
         return self._run(NetBenefit, locals())
 
+    def classification(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumns,
+        *,
+        times: Times | None = None,
+        thresholds: Numbers | None = None,
+        top: Numbers | None = None,
+        controls: Literal["non_cases", "event_free"] = "non_cases",
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        cluster: IntoColumns = None,
+        censoring: Censoring = "km",
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+        higher: Higher = "risk",
+        conf_level: float = 0.95,
+        n_boot: int = 0,
+        seed: int = 0,
+    ) -> FrameT:
+        """How well calling the high scores positive finds the cases by a horizon.
+
+        It gives the `share` that is positive, `sensitivity`, `specificity`, the predictive values
+        `ppv` (precision) and `npv`, and `lift`, which is `ppv` over the overall risk. Each is
+        followed by its `_se`, `_conf_low` and `_conf_high`, which take the threshold as fixed.
+        `controls` is as in `auc`. See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        thresholds
+            A score that reaches one of these is positive.
+        top
+            In place of thresholds: the highest scores that make up at most each of these shares are
+            positive. Equal scores stay together.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> result = lung().surv.classification("time", "status", "age", times=180, top=[0.1, 0.5])
+        >>> result.select("threshold", "share", "sensitivity", "ppv", "lift")
+        shape: (2, 5)
+        ┌───────────┬──────────┬─────────────┬──────────┬──────────┐
+        │ threshold ┆ share    ┆ sensitivity ┆ ppv      ┆ lift     │
+        │ ---       ┆ ---      ┆ ---         ┆ ---      ┆ ---      │
+        │ f64       ┆ f64      ┆ f64         ┆ f64      ┆ f64      │
+        ╞═══════════╪══════════╪═════════════╪══════════╪══════════╡
+        │ 75.0      ┆ 0.070175 ┆ 0.079031    ┆ 0.326433 ┆ 1.172832 │
+        │ 64.0      ┆ 0.486842 ┆ 0.538734    ┆ 0.308646 ┆ 1.108923 │
+        └───────────┴──────────┴─────────────┴──────────┴──────────┘
+        """
+        return self._run(Classification, locals())
+
     def report(
         self,
         time: IntoColumn,
@@ -197,8 +275,13 @@ class AccuracyMethods(Methods[FrameT]):
         reference_risk: Risks = None,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        cluster: IntoColumns = None,
+        strata: IntoColumns = None,
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         higher: Higher = "risk",
         conf_level: float = 0.95,
     ) -> FrameT:

@@ -30,12 +30,25 @@ Status = Any
 """One value of the status column, or several."""
 
 Times = Time | Iterable[Time]
+Numbers = float | Iterable[float]
 Names = str | Sequence[str]
 Higher = Literal["risk", "survival"]
-Censoring = Literal["km", "cox"]
+Censoring = Literal["km", "cox"] | Sequence[IntoColumn]
+"""How censoring is modelled: by Kaplan-Meier, or by Cox given the score or these columns."""
+
 
 _MODELS = ("score", "reference", "risk", "reference_risk")
-_SEVERAL = ("by", "label", "strata", "cluster", "covariates", "score", "risk", "reference_risk")
+_SEVERAL = (
+    "censoring",
+    "by",
+    "label",
+    "strata",
+    "cluster",
+    "covariates",
+    "score",
+    "risk",
+    "reference_risk",
+)
 ROLES = (
     "time",
     "status",
@@ -93,17 +106,7 @@ class Methods(ABC, Generic[FrameT]):
         """Run a method, given its arguments: columns by their roles, and options by their names."""
         if arguments["time"] is None and (arguments["status"] is None or not kind.takes_binary):
             raise OptionError("`time` is None, but this call needs a time. Name its column.")
-        required = (
-            "score",
-            "covariates",
-            "between",
-            None if "reference_risk" in arguments else "reference",
-        )
-        given = {
-            role: arguments[role]
-            for role in ROLES
-            if role in arguments and (arguments[role] is not None or role in required)
-        }
+        given = columns_among(arguments)
         if rows_are_subjects := given.get("cluster") is False or given.get("cluster") is np.False_:
             del given["cluster"]
         columns, sources, models = self._bind_all(given)
@@ -169,6 +172,20 @@ class Methods(ABC, Generic[FrameT]):
                 )
         elif not isinstance(statistic.name, str) or not statistic.name:
             raise OptionError(f"`name` is {statistic.name!r:.60}. Give some text.")
+
+
+def columns_among(arguments: Mapping[str, Any]) -> dict[str, IntoColumns]:
+    """The arguments that name columns, or that should."""
+    optional = "reference" if "reference_risk" in arguments else None
+    required = {"score", "reference", "covariates", "between"} - {optional}
+    given = {
+        role: arguments[role]
+        for role in ROLES
+        if role in arguments and (arguments[role] is not None or role in required)
+    }
+    if not isinstance(censoring := arguments.get("censoring", ""), str):
+        given["censoring"] = censoring
+    return given
 
 
 def names_horizons(models: Risks) -> bool:

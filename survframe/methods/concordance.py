@@ -38,6 +38,7 @@ class ConcordanceMethods(Methods[FrameT]):
         censoring: Censoring = "km",
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         higher: Higher = "risk",
         conf_level: float = 0.95,
         n_boot: int = 0,
@@ -59,8 +60,10 @@ class ConcordanceMethods(Methods[FrameT]):
             "jackknife" holds the weights of time fixed, as R does. "full" lets them vary too.
             "score" is the variance of the Cox score, which is right only if C is 1/2.
         censoring
-            "cox" lets censoring depend on the score. It needs weight="S/G", and `n_boot` for
-            errors.
+            A model of censoring needs weight="S/G".
+        competing
+            With competing events this is Wolbers' C: an event also pairs with the rows that had a
+            competing event before it. It takes the weights "n" and "S/G".
 
         Examples
         --------
@@ -98,6 +101,7 @@ class ConcordanceMethods(Methods[FrameT]):
         censoring: Censoring = "km",
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         higher: Higher = "risk",
         conf_level: float = 0.95,
         n_boot: int = 0,
@@ -141,6 +145,7 @@ class ConcordanceMethods(Methods[FrameT]):
         censoring: Literal["km"] = "km",
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         higher: Higher = "risk",
         name: str | None = None,
     ) -> FrameT:

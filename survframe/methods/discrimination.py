@@ -43,6 +43,8 @@ class DiscriminationMethods(Methods[FrameT]):
         case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
         cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        strata: IntoColumns = None,
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
@@ -77,8 +79,6 @@ class DiscriminationMethods(Methods[FrameT]):
             Whether those with a competing event are controls ("non_cases") or not ("event_free").
         controls_after
             Use static controls: those followed past this time.
-        censoring
-            "cox" lets censoring depend on the score. It needs `n_boot` for errors.
 
         Examples
         --------
@@ -116,6 +116,7 @@ class DiscriminationMethods(Methods[FrameT]):
         censoring: Censoring = "km",
         case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
+        start: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
@@ -169,6 +170,8 @@ class DiscriminationMethods(Methods[FrameT]):
         case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
         cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        strata: IntoColumns = None,
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
@@ -217,6 +220,8 @@ class DiscriminationMethods(Methods[FrameT]):
         case_weight: IntoColumn = None,
         frequency: IntoColumn = None,
         cluster: IntoColumns = None,
+        start: IntoColumn = None,
+        strata: IntoColumns = None,
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
@@ -227,7 +232,8 @@ class DiscriminationMethods(Methods[FrameT]):
     ) -> FrameT:
         """The mean of the AUC over time, weighted by when the events come.
 
-        Its error needs `n_boot`. The other options are those of `auc`.
+        By "ipcw" its error is analytic, unless you give `n_boot`. The other options are those of
+        `auc`.
 
         Parameters
         ----------

@@ -20,10 +20,11 @@ lung <- read.csv("survframe/datasets/lung.csv")
 gbsg <- read.csv("survframe/datasets/gbsg.csv")
 times <- c(4, 10)
 
-# Score drops a row that is censored at the horizon, so such rows are moved just past it.
-scored <- function(formula, metric, models, ...) {
+# Score drops a row that is censored at the horizon, so such rows are moved just past it. Its Cox
+# model of censoring keeps tied events at risk, so for that model every censoring is moved.
+scored <- function(formula, metric, models, ..., every = FALSE) {
   each <- lapply(times, function(t) {
-    moved <- transform(cohort, time = time + 0.5 * (time == t & status == 0))
+    moved <- transform(cohort, time = time + 0.5 * ((every | time == t) & status == 0))
     Score(as.list(cohort[models]), formula, moved, metrics = metric, times = t, ...)
   })
   name <- c(auc = "AUC", brier = "Brier")[[metric]]
@@ -46,7 +47,8 @@ accuracy <- function(formula, ...) {
   )
 }
 given_score <- function(formula) {
-  fit <- scored(formula, "auc", "score", null.model = FALSE, cens.model = "cox", se.fit = FALSE)
+  fit <- scored(formula, "auc", "score", null.model = FALSE, cens.model = "cox", se.fit = FALSE,
+                every = TRUE)
   fit$AUC$score$AUC
 }
 

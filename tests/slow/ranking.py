@@ -308,7 +308,9 @@ def gonen_heller(x, coef, covariance, smooth):
 def conditional_concordance(frame, higher="risk", case_weight=None, frequency=None, **layout):
     """Pairs weighted by each member's own G. None if the model of censoring has no fit."""
     frame = repeated(frame, frequency)
-    flipped = frame.with_columns(status=1 - pl.col("status"))
+    flipped = frame.with_columns(
+        time=pl.col("time") - pl.col("status") / 2, status=1 - pl.col("status")
+    )
     fit = cox(flipped, ["score"], case_weight=case_weight, strata=layout.get("strata"))
     if fit is None:
         return None

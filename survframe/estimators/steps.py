@@ -1,0 +1,82 @@
+"""The event times of each group, and where they fall in each of its strata."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from survframe.inputs.distinct import DistinctScores
+from survframe.inputs.risk_sets import RiskSets
+from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.records import CENSORED
+from survframe.kernels.segments import Partition, Segments, pick
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Each group's event times, and the cuts at which they divide its strata's records.
+
+    A stratum's state at a cut holds from the time numbered `first` up to that numbered `until`.
+    Without strata, there is one cut for each time.
+    """
+
+    times: Segments
+    time: Array
+    cuts: Ints
+    strata: Segments
+    first: Ints | None = None
+    until: Ints | None = None
+
+    @classmethod
+    def of(cls, risk_sets: RiskSets, since: Ints, until: Ints) -> Self:
+        """The steps of the events from one cut up to another."""
+        events = risk_sets.event_starts()
+        own = risk_sets.strata.among(events)
+        events = events[(events >= own.broadcast(since)) & (events < own.broadcast(until))]
+        times, time = risk_sets.groups.among(events), risk_sets.time[events]
+        if risk_sets.strata.count == times.count and (risk_sets.strata_by_group.sizes == 1).all():
+            return cls(times, time, risk_sets.passing_each(events), times)
+        distinct, blocks = DistinctScores.of(time, Partition.of_segments(times)), risk_sets.blocks
+        times, time, by_group = distinct.parts, distinct.values, risk_sets.strata_by_group
+        groups, leaves = by_group.nest(blocks.strata), risk_sets.time[blocks.records.starts]
+        step = distinct.search(time, leaves, groups.ids())
+        is_tied = pick(time, step - 1, step > groups.spread(times.starts), -1) == leaves
+        step -= is_tied & (step > groups.spread(times.starts)) & (blocks.status != CENSORED)
+        following = blocks.strata.shift(step, -1, backward=True)
+        following = np.where(following < 0, groups.spread(times.ends), following)
+        last = np.flatnonzero(following > step)
+        return cls(
+            times,
+            time,
+            blocks.records.ends[last],
+            blocks.strata.among(last),
+            step[last],
+            following[last],
+        )
+
+    def pool(self, values: Array) -> Floats:
+        """Add up the strata's values at each time."""
+        if self.first is None:
+            return values
+        changes = values - self.strata.shift(values, 0)
+        return self.times.cumsum(np.bincount(self.first, changes, self.times.total))
+
+    def gather(self, values: Floats) -> Floats:
+        """Add up a value of the times over those for which each cut holds."""
+        if self.first is None or self.until is None:
+            return values
+        later = self.times.cumsum(values, backward=True)
+        ends = np.isin(self.until, self.times.ends)
+        return np.subtract(later[self.first], pick(later, self.until, ~ends, 0.0))
+
+    def running(self, values: Floats, risk_sets: RiskSets) -> Floats:
+        """For each record, the sum of a value of the cuts over those before it in its stratum."""
+        placed = np.zeros(len(risk_sets))
+        placed[self.cuts - 1] = values
+        return risk_sets.strata.shift(risk_sets.strata.cumsum(placed), 0.0)
+
+    def remaining(self, values: Floats, risk_sets: RiskSets) -> Floats:
+        """Like `running`, over the cuts after each record."""
+        placed = np.zeros(len(risk_sets))
+        placed[self.cuts - 1] = values
+        return risk_sets.strata.cumsum(placed, backward=True)

@@ -1,0 +1,57 @@
+"""Sensitivity, specificity, predictive values and lift."""
+
+import polars as pl
+import pytest
+
+from survframe import OptionError
+from tests.frames import assert_same
+from tests.slow import horizon as slow
+from tests.slow.horizon import COHORT, FIVE, assert_columns
+
+OUTCOME = ("time", "status")
+
+
+def test_five_rows_by_hand(surv):
+    # Of the cases, 1 of 7/3 reaches 3. Of the two controls, each of mass 4/3, one does.
+    expected = {
+        "share": 0.6,
+        "sensitivity": 3 / 7,
+        "specificity": 0.5,
+        "ppv": 3 / 7,
+        "npv": 0.5,
+        "lift": 45 / 49,
+    }
+    assert_columns(surv(FIVE).classification(*OUTCOME, "score", times=3, thresholds=3), expected)
+
+
+def test_the_rates_are_the_points_of_the_roc_curve():
+    curve = COHORT.surv.roc(*OUTCOME, "score", times=10).slice(1).reverse()
+    rates = COHORT.surv.classification(*OUTCOME, "score", times=10, thresholds=curve["threshold"])
+    assert_columns(rates, {"sensitivity": curve["tpr"], "specificity": 1 - curve["fpr"]})
+
+
+def test_top_keeps_equal_scores_together(surv):
+    rates = surv(FIVE).classification(*OUTCOME, "score", times=3, top=[0.1, 0.2, 0.5, 0.6, 1])
+    assert_columns(rates, {"threshold": [None, 5, 5, 3, 1], "share": [0, 0.2, 0.2, 0.6, 1]})
+    assert rates["ppv"][0] is None
+    assert rates["note"][0] == "no case or control reaches the threshold"
+
+
+@pytest.mark.parametrize("option", ["thresholds", "top"])
+def test_a_reversed_score_gives_the_same_rates(option):
+    up = COHORT.surv.classification(*OUTCOME, "score", times=10, **{option: 0.3})
+    value = {option: 0.3 if option == "top" else -0.3}
+    down = COHORT.surv.classification(
+        *OUTCOME, -pl.col("score"), times=10, higher="survival", **value
+    )
+    assert_same(down.with_columns(-pl.col("threshold")), up)
+
+
+def test_identities(surv):
+    slow.assert_identities(surv, "classification", "score", times=[4, 10], thresholds=[0, 0.5])
+
+
+@pytest.mark.parametrize("options", [{}, {"top": 0.1, "thresholds": 1}, {"top": 5}])
+def test_one_of_thresholds_and_top_is_needed(options):
+    with pytest.raises(OptionError, match="top"):
+        COHORT.surv.classification(*OUTCOME, "score", times=4, **options)

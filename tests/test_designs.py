@@ -61,18 +61,17 @@ def run(frame, method, names, **more):
     return getattr(frame.surv, method)("time", status, *columns, **options | more)
 
 
-def each_with(*names):
+def each_with(name, without=()):
     """Each measure, with every set of the other designs that it takes."""
+    rest = [x for x in DESIGNS if x != name and x not in without]
     return pytest.mark.parametrize(
         ("method", "others"),
         [
             pytest.param(method, others, id="+".join([method, *others]))
             for method in MEASURES
-            if all(takes(method, name) for name in names)
+            if takes(method, name) and method not in without
             for size in range(len(DESIGNS))
-            for others in combinations(
-                [x for x in DESIGNS if x not in names and takes(method, x)], size
-            )
+            for others in combinations([x for x in rest if takes(method, x)], size)
         ],
     )
 
@@ -121,15 +120,9 @@ def test_an_absent_competing_code_changes_nothing(method, others):
     assert_same(run(FRAME, method, others, event=1, competing=2), run(FRAME, method, others), 1e-6)
 
 
-@each_with("start")
+# Splitting changes the sizes of strata, and quantiles.
+@each_with("start", without=("strata", "case_weight", "calibration", "calibration_summary", "calibration_curve", "report"))
 def test_split_follow_up_changes_nothing(method, others):
-    if {"strata", "case_weight"} & set(others) or method in (
-        "calibration",
-        "calibration_summary",
-        "calibration_curve",
-        "report",
-    ):
-        pytest.skip("splitting changes the sizes of strata, and quantiles")
     is_split = (pl.col("start") < 3) & (pl.col("time") > 3)
     early = FRAME.filter(is_split).with_columns(time=3, status=0, cause=0).cast(FRAME.schema)
     late = FRAME.with_columns(start=pl.when(is_split).then(3).otherwise("start"))

@@ -127,9 +127,7 @@ class AreaCurve:
 
         if self.is_static:
             controls = steps.times.spread(self.at.counts["n_controls"])
-        elif (
-            risk_sets.has_late_entry or len(copies) or len(self.lasting) or steps.first is not None
-        ):
+        elif len(risk_sets.weight) or len(self.lasting) or steps.first is not None:
             leaving = (
                 rows(EVENT) * 1.0
                 + rows(CENSORED)

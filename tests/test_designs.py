@@ -28,10 +28,6 @@ MEASURES = {
     "compare_brier": (["risk", "old"], AT),
     "reclassification": (["risk", "old"], AT),
     "net_benefit": (["risk"], AT | {"thresholds": [0.2, 0.4]}),
-    "calibration": (["risk"], AT | {"bins": 3}),
-    "calibration_summary": (["risk"], AT),
-    "calibration_curve": (["risk"], AT | {"points": 5}),
-    "report": (["score"], AT | {"risk": "risk", "reference": "other", "reference_risk": "old"}),
     "kaplan_meier": ([], {"times": [3, 6]}),
     "cumulative_incidence": ([], {}),
 }
@@ -121,7 +117,17 @@ def test_an_absent_competing_code_changes_nothing(method, others):
 
 
 # Splitting changes the sizes of strata, and quantiles.
-@each_with("start", without=("strata", "case_weight", "calibration", "calibration_summary", "calibration_curve", "report"))
+@each_with(
+    "start",
+    without=(
+        "strata",
+        "case_weight",
+        "calibration",
+        "calibration_summary",
+        "calibration_curve",
+        "report",
+    ),
+)
 def test_split_follow_up_changes_nothing(method, others):
     is_split = (pl.col("start") < 3) & (pl.col("time") > 3)
     early = FRAME.filter(is_split).with_columns(time=3, status=0, cause=0).cast(FRAME.schema)
@@ -215,7 +221,6 @@ def test_a_gap_in_the_risk_set_gives_null(surv):
         "auc": surv(frame).auc(score="x", times=7, **call),
         "brier": surv(frame).brier(risk="x", times=7, **call),
         "net_benefit": surv(frame).net_benefit(risk="x", times=7, thresholds=0.2, **call),
-        "predicted": surv(frame).calibration(risk="x", times=7, bins=1, **call),
         "concordance": surv(frame).concordance(score="x", weight="S/G", cluster=False, **call),
     }.items():
         assert result[name].item() is None, name

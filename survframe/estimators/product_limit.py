@@ -36,9 +36,7 @@ class ProductLimit:
         if has("cluster"):
             cohort.beside(lambda: cohort.clusters)
         risk_sets, counted = cohort.risk_sets, _counted(cohort)
-        records = np.flatnonzero(risk_sets.run_starts[:-1] == NEW_TIME)
-        if risk_sets.has_late_entry:
-            records = records[np.logical_or.reduceat(risk_sets.status != ENTRY, records)]
+        records = _times_of_exit(risk_sets)
         times, size = risk_sets.strata.among(records), len(records)
         layout = (times.offsets, records, risk_sets.strata.offsets, risk_sets.status)
 
@@ -58,13 +56,22 @@ class ProductLimit:
             aalen_johansen(*(*layout, *weights, *units, of_incidence, estimate, se))
         if has("cluster"):  # A lone cluster's influence is 0, but for rounding.
             se *= times.broadcast(cohort.clusters[1].sizes > 1)
-        if risk_sets.has_late_entry:
-            collapse, ends = risk_sets.collapse, risk_sets.strata.ends
-            known = np.where(collapse < ends, records.searchsorted(collapse, "right") - 1, size)
+        if risk_sets.has_late_entry and (dies := risk_sets.collapse < risk_sets.strata.ends).any():
+            known = np.where(dies, records.searchsorted(risk_sets.collapse, "right") - 1, size)
             lost = np.arange(size) >= times.spread(known)
             estimate[lost] = se[lost] = np.nan
         time = risk_sets.time if size == len(risk_sets) else risk_sets.time[records]
         return cls(counted, times, records, time, n_risk, exits, estimate, se)
+
+
+def _times_of_exit(risk_sets: RiskSets) -> Ints:
+    """The first record of each time that has more than entries."""
+    opens = risk_sets.run_starts == NEW_TIME
+    if not risk_sets.has_late_entry:
+        return np.flatnonzero(opens[:-1])
+    leaves = risk_sets.status != ENTRY
+    records = np.flatnonzero(opens[:-1] & (leaves | ~opens[1:]))  # Lone entries go cheaply.
+    return records.compress(np.logical_or.reduceat(leaves, records))
 
 
 def _counted(cohort: Cohort) -> RiskSets:

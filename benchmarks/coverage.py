@@ -96,7 +96,7 @@ class Check:
         )
 
     def truth(self, population, design):
-        if self.method == "calibration":  # The risks are true, so each bin's truth is its mean.
+        if self.method in ("calibration", "calibration_curve"):  # The risks are true.
             return pl.col("predicted")
         no_errors = {"n_boot": 0} if "n_boot" in self.options else {}
         return self.estimate and self.run(population, design, **no_errors)[self.estimate].item()
@@ -138,6 +138,7 @@ INTERVALS = {
     'variance="full"': concordance(**UNO, variance="full"),
     "compare_concordance": Check("compare_concordance", PAIR, "difference"),
     "gonen_heller": Check("gonen_heller", SCORE, "concordance"),
+    "royston_d": Check("royston_d", SCORE, "royston_d"),
     "kaplan_meier": Check("kaplan_meier", (), "survival", AT),
     "cumulative_incidence": Check(
         "cumulative_incidence", (), "incidence", AT | CAUSES, status="cause"
@@ -156,6 +157,7 @@ INTERVALS = {
     "calibration, bins with an interval": Check(
         "calibration", RISK, "observed", AT, where_given=True
     ),
+    "calibration_curve": Check("calibration_curve", RISK, "observed", AT),
     "observed_expected": one_of("calibration_summary", RISK, "observed_expected"),
     "slope": one_of("calibration_summary", RISK, "slope"),
     "nri": one_of("reclassification", RISKS, "nri"),

@@ -13,6 +13,7 @@ SUMMARIES = {
     "concordance": ([["score", "other"]], {"weight": ["uno", "n"], "tau": 90}),
     "compare_concordance": (["score", "other"], {"cluster": "subject"}),
     "gonen_heller": ([["score", "arm"]], {}),
+    "royston_d": ([["score", "other"]], {}),
     "median_survival": ([], {}),
     "rank_test": (["arm"], {"weight": ["peto", "logrank"], "detail": True}),
     "obrien_test": (["score"], {"strata": "arm"}),
@@ -38,6 +39,7 @@ CURVES = {
     "incident_auc": (["score"], {"method": ["rank", "cox"]}),
     "predictiveness": (["score"], {"times": TIMES}),
     "calibration": ([RISK], {"times": TIMES, "bins": 4}),
+    "calibration_curve": ([RISK], {"times": TIMES, "points": 5}),
     "net_benefit": ([RISK], {"times": TIMES, "thresholds": [0.2, 0.5]}),
 }
 ADDITIONS = {

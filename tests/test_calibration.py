@@ -1,4 +1,4 @@
-"""Observed against predicted risk, in bins and in three numbers."""
+"""Observed against predicted risk, in bins and in a few numbers."""
 
 import numpy as np
 import polars as pl
@@ -74,8 +74,10 @@ def test_a_bin_whose_follow_up_ends_early_keeps_its_last_risk_with_a_note():
 # Hmisc moves the outer knots of the spline below 100 rows.
 @pytest.mark.parametrize("size", [120, 70, 30])
 def test_summary_agrees_with_coxph_and_hmisc(size):
-    result = COHORT.head(size).surv.calibration_summary("time", "status", "risk", times=10)
-    assert_columns(result, FROM_R["calibration_summary"][str(size)], 1e-7)
+    call = COHORT.head(size).surv.calibration_summary
+    expected = FROM_R["calibration_summary"][str(size)]
+    expected = {name: expected[name] for name in ("observed_expected", "slope", "slope_se", "ici")}
+    assert_columns(call("time", "status", "risk", times=10, recalibration="cox"), expected, 1e-7)
 
 
 def test_summary_intervals_are_log_for_the_ratio_and_plain_for_the_slope():
@@ -97,7 +99,7 @@ def test_risks_without_a_slope_keep_their_ratio(risk):
     assert row["note"]
 
 
-@pytest.mark.parametrize("method", ["calibration", "calibration_summary"])
+@pytest.mark.parametrize("method", ["calibration", "calibration_curve", "calibration_summary"])
 def test_each_horizon_reads_its_own_risks(method):
     call = getattr(COHORT.surv, method)
     each = [call("time", "status", "old", times=4), call("time", "status", "risk", times=10)]
@@ -105,6 +107,6 @@ def test_each_horizon_reads_its_own_risks(method):
     assert_same(together.drop("score"), pl.concat(each).drop("score"))
 
 
-@pytest.mark.parametrize("method", ["calibration", "calibration_summary"])
+@pytest.mark.parametrize("method", ["calibration", "calibration_curve", "calibration_summary"])
 def test_identities(surv, method):
     slow.assert_identities(surv, method, "risk", times=[4, 10])

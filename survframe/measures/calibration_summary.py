@@ -1,91 +1,87 @@
-"""Calibration in three numbers."""
+"""Calibration in a few numbers."""
 
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from survframe.estimators.cox_fit import CoxFit, risk_from
+from survframe.estimators.quantiles import at_places
+from survframe.estimators.recalibration import AtTheHorizon, ByCox, Recalibration, log_hazard_of
 from survframe.estimators.sample import AtHorizon
 from survframe.estimators.scores import Predictions
 from survframe.inference.estimate import Estimate
-from survframe.inference.reasons import not_followed
-from survframe.inputs.cohort import Cohort
-from survframe.inputs.distinct import DistinctScores
-from survframe.kernels.arrays import Floats
-from survframe.kernels.segments import Segments
+from survframe.inference.reasons import not_followed, null_where
+from survframe.inputs.options import choice, refuse
+from survframe.inputs.roles import ColumnRoles
+from survframe.kernels.arrays import NO_FLOATS, Floats, Matrix
+from survframe.kernels.segments import Partition
 from survframe.measures.base import Fields, floats, with_interval
 from survframe.measures.measure import AtHorizons, Judged
 
+_FITS: dict[str, type[Recalibration]] = {"horizon": AtTheHorizon, "cox": ByCox}
 
-class CalibrationSummary(AtHorizons):
-    takes_binary = False
+
+@dataclass(frozen=True, kw_only=True)
+class Recalibrated(AtHorizons):
+    """A measure of the smooth fit of the outcome on the predicted risk."""
+
+    recalibration: str = "horizon"
+
+    def check(self, roles: ColumnRoles) -> None:
+        choice("recalibration", self.recalibration, _FITS)
+        if self.recalibration == "cox":
+            why = "with recalibration='cox', which {}. Leave `recalibration` at 'horizon'"
+            refuse(
+                why.format("models one hazard and not a risk"), competing=roles.coding.has_competing
+            )
+            refuse(why.format("takes no weights for censoring"), censoring=self.censoring != "km")
+            refuse(why.format("needs times"), **{"time=None": not roles.has("time")})
+
+    def log_hazard(self, at: AtHorizon, prediction: Predictions) -> Floats:
+        """The x of the fit, for each row."""
+        return log_hazard_of(prediction.score_at(at.horizon).values.astype(float, copy=False))
+
+    def fit(self, at: AtHorizon, prediction: Predictions) -> Recalibration:
+        return _FITS[self.recalibration].of(at, self.log_hazard(at, prediction))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationSummary(Recalibrated):
+    """Only `with_percentiles` does it give `e50` and `e90`, which a report leaves out."""
+
+    with_percentiles: bool = True
 
     def outputs(self) -> Fields:
-        return with_interval("observed_expected") | with_interval("slope") | floats("ici")
+        gaps = floats("ici", "e50", "e90")
+        return with_interval("observed_expected") | with_interval("slope") | gaps
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
-        distinct, sample = prediction.score_at(at.horizon).distinct, at.sample
-        cohort, groups, risk = (
-            sample.cohort,
-            sample.risk_sets.groups,
-            prediction.risk_at(at.horizon),
-        )
-        expected = sample.mean(risk)
-        reasons = [
-            *at.no_cases,
-            not_followed(cohort, at.horizon),
-            (expected.value == 0, "every risk is 0"),
-        ]
-        alone = sample.incidence(at.horizon) / expected.value
-        ratio = (
-            (at.cases / expected)
-            .but(value=alone.value, reasons=(), alone=alone.error)
-            .null_where(*reasons)
-        )
-
-        x, counted = _log_hazard(risk), sample.risk_sets.before(at.cut).astype(np.float64)
-        certain = groups.sum(np.isinf(x)) > 0
-        reasons.append(
-            (certain, "a risk of exactly 0 or 1 has no log-log, so there is no slope or ICI")
-        )
-        line = CoxFit.of(cohort, x[None].copy, time_weight=counted)
-        slope = line.estimate(0).null_where(
-            *reasons, line.reason(), (line.aliased[:, 0], "the risks do not vary")
-        )
-        curved = partial(np.stack, [x, _spline_term(x, groups, _knots(cohort, distinct))])
-        spline = CoxFit.of(cohort, curved, time_weight=counted)
-        smooth = risk_from(spline.predictor() + groups.broadcast(spline.log_hazard_at(at.cut)))
-        ici = Estimate(sample.mean(np.abs(smooth - risk)).value).null_where(
-            *reasons, spline.reason("the spline fit")
-        )
-        return {"observed_expected": ratio, "slope": slope, "ici": ici}
+        risk, fit = prediction.risk_at(at.horizon), self.fit(at, prediction)
+        gaps = fit.fitted()
+        np.abs(np.subtract(gaps, risk, out=gaps), out=gaps)
+        judged = {
+            "observed_expected": _ratio(at, risk),
+            "slope": fit.slope,
+            "ici": Estimate(at.baseline_mean(gaps).value).null_where(*fit.reasons),
+        }
+        if not self.with_percentiles:
+            return judged
+        e50, e90 = (null_where(fit.reasons, values) for values in _percentiles(at, gaps))
+        return {**judged, "e50": e50, "e90": e90}
 
 
-def _log_hazard(risk: Floats) -> Floats:
-    log_hazard: Floats = np.log(-np.log1p(-risk))
-    return log_hazard
+def _ratio(at: AtHorizon, risk: Floats) -> Estimate:
+    """Alone its error is the exact jackknife. In a comparison it moves as the other means do."""
+    expected = at.baseline_mean(risk)
+    ratio = at.risk / expected
+    paired = (at.cases / expected).but(value=ratio.value, reasons=ratio.reasons, alone=ratio.error)
+    ended = not_followed(at.sample.cohort, at.horizon)
+    return paired.null_where(*at.no_cases, ended, (expected.value == 0, "every risk is 0"))
 
 
-def _knots(cohort: Cohort, levels: DistinctScores) -> list[Floats]:
-    """Harrell's: the 10th, 50th and 90th percentiles, or the fifth from each end below 100 rows."""
-    n, mass = cohort.n, levels.mass(cohort.risk_sets.weight)
-    outer = np.where((n < 100) & (n > 9), 4.0, 0.1 * (n - 1))
-    knots = []
-    for place in (outer, 0.5 * (n - 1), n - 1 - outer):
-        low, high = (
-            _log_hazard(levels.order_statistic(mass, f(place))) for f in (np.floor, np.ceil)
-        )
-        knots.append(low + (place - np.floor(place)) * (high - low))
-    return knots
-
-
-def _spline_term(x: Floats, groups: Segments, knots: list[Floats]) -> Floats:
-    """The one curved term of a restricted cubic spline. Without three distinct knots, none."""
-    first, middle, last = (groups.broadcast(knot) for knot in knots)
-
-    def cube(knot: Floats) -> Floats:
-        over: Floats = np.maximum(x - knot, 0)
-        return over * over * over
-
-    outer = (cube(middle) * (last - first) - cube(last) * (middle - first)) / (last - middle)
-    return np.where((first < middle) & (middle < last), cube(first) - outer, 0.0)
+def _percentiles(at: AtHorizon, gaps: Floats) -> Matrix:
+    cohort, groups, counts = at.sample.cohort, at.sample.risk_sets.groups, NO_FLOATS
+    n = cohort.groups.sum(cohort.repeats).round(6) if len(cohort.repeats) else cohort.n
+    if len(cohort.repeats) or cohort.roles.has("start"):
+        counts = groups.combine([(n / groups.sum(at.baseline_weights), at.baseline_weights)])
+    places = np.outer([0.5, 0.9], n - 1)
+    return at_places(np.nan_to_num(gaps), Partition.of_segments(groups), counts, places)

@@ -29,6 +29,7 @@ class _Columns(NamedTuple):
 _KINDS = {
     "concordance": _Columns(("concordance",), ("score", "weight")),
     "gonen_heller": _Columns(("concordance",), metric="gonen_heller"),
+    "royston_d": _Columns(("royston_d",), ("score",)),
     "integrated_auc": _Columns(("integrated_auc",), ("score", "method")),
     "auc": _Columns(("auc",), ("score", "method", "time")),
     "brier": _Columns(("brier",), ("score", "time")),
@@ -52,6 +53,7 @@ _KINDS = {
     "roc": _Columns(("tpr", "fpr"), ("score", "method", "time", "threshold")),
     "predictiveness": _Columns(("risk", "quantile"), ("score", "time"), ("threshold",)),
     "calibration": _Columns(("observed", "predicted"), ("score", "time", "bin", "size")),
+    "calibration_curve": _Columns(("observed", "predicted", "share"), ("score", "time")),
     "net_benefit": _Columns(("net_benefit", "risk_threshold"), ("score", "time")),
 }
 _KINDS |= {
@@ -129,4 +131,4 @@ class Kind:
 
 def _shadows(method: str) -> bool:
     """Whether its result holds the marks of another, in whatever order the user has put them."""
-    return method.startswith("compare_") or method == "time_weights"
+    return method.startswith("compare_") or method in ("time_weights", "calibration_curve")

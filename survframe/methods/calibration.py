@@ -1,8 +1,12 @@
 """The methods of calibration."""
 
+from typing import Literal
+
 from survframe.measures.calibration import Calibration
+from survframe.measures.calibration_curve import CalibrationCurve
 from survframe.measures.calibration_summary import CalibrationSummary
 from survframe.methods.base import (
+    Censoring,
     FrameT,
     IntoColumn,
     IntoColumns,
@@ -24,6 +28,9 @@ class CalibrationMethods(Methods[FrameT]):
         bins: int = 10,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        cluster: IntoColumn = None,
+        start: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
@@ -57,6 +64,48 @@ class CalibrationMethods(Methods[FrameT]):
         """
         return self._run(Calibration, locals())
 
+    def calibration_curve(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        risk: Risks,
+        *,
+        times: Times | None = None,
+        points: int = 100,
+        recalibration: Literal["horizon", "cox"] = "horizon",
+        censoring: Censoring = "km",
+        n_boot: int = 0,
+        seed: int = 0,
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        cluster: IntoColumn = None,
+        start: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """Observed against predicted risk, as a smooth curve with a pointwise interval.
+
+        `share` is the share of the rows whose risk is nearest to each point. `risk` is as in
+        `brier`, and `recalibration` as in `calibration_summary`.
+
+        Parameters
+        ----------
+        points
+            How many evenly spaced risks to give, from the least to the greatest.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
+        >>> curve = rows.surv.calibration_curve("time", "status", "risk", times=365, points=3)
+        >>> curve.select("predicted", "observed", "se", "share")
+        shape
+        """
+        return self._run(CalibrationCurve, locals())
+
     def calibration_summary(
         self,
         time: IntoColumn,
@@ -64,17 +113,32 @@ class CalibrationMethods(Methods[FrameT]):
         risk: Risks,
         *,
         times: Times | None = None,
+        recalibration: Literal["horizon", "cox"] = "horizon",
+        censoring: Censoring = "km",
+        n_boot: int = 0,
+        seed: int = 0,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        cluster: IntoColumn = None,
+        start: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         conf_level: float = 0.95,
     ) -> FrameT:
-        """Calibration in three numbers. At its best, the first two are 1 and the last is 0.
+        """Calibration in a few numbers. At its best, the first two are 1 and the rest are 0.
 
-        `observed_expected` is the observed risk over the mean predicted risk. `slope` is the Cox
-        coefficient of log(-log(1 - risk)) up to the horizon. `ici` is the mean gap between each
-        risk and a smooth estimate of the observed risk. `risk` is as in `brier`.
+        `observed_expected` is the observed risk over the mean predicted risk. `slope` is the
+        coefficient of log(-log(1 - risk)) in a fit of the outcome. `ici`, `e50` and `e90` are the
+        mean, median and 90th percentile of the gaps between the risks and `calibration_curve`.
+        `risk` is as in `brier`.
+
+        Parameters
+        ----------
+        recalibration
+            "horizon" fits the outcome at the horizon, by the least Brier score. "cox" fits the
+            follow-up until then, and takes the hazards to be proportional.
 
         Examples
         --------
@@ -82,13 +146,6 @@ class CalibrationMethods(Methods[FrameT]):
         >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
         >>> summary = rows.surv.calibration_summary("time", "status", "risk", times=365)
         >>> summary.select("observed_expected", "slope", "ici")
-        shape: (1, 3)
-        ┌───────────────────┬──────────┬──────────┐
-        │ observed_expected ┆ slope    ┆ ici      │
-        │ ---               ┆ ---      ┆ ---      │
-        │ f64               ┆ f64      ┆ f64      │
-        ╞═══════════════════╪══════════╪══════════╡
-        │ 1.004728          ┆ 1.087287 ┆ 0.024821 │
-        └───────────────────┴──────────┴──────────┘
+        shape
         """
         return self._run(CalibrationSummary, locals())

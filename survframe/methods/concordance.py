@@ -6,6 +6,7 @@ from survframe.inputs.time import Time
 from survframe.measures.concordance import Concordance, Influence
 from survframe.measures.gonen_heller import GonenHeller
 from survframe.measures.ranks import EventRanks
+from survframe.measures.royston_d import RoystonD
 from survframe.measures.time_weights import TimeWeights
 from survframe.methods.base import (
     Censoring,
@@ -280,3 +281,30 @@ class ConcordanceMethods(Methods[FrameT]):
         └─────────────┴──────────┘
         """
         return self._run(GonenHeller, locals())
+
+    def royston_d(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        score: IntoColumns,
+        *,
+        higher: Higher = "risk",
+        by: IntoColumns = None,
+        frequency: IntoColumn = None,
+        event: Status = None,
+        censored: Status = None,
+        conf_level: float = 0.95,
+    ) -> FrameT:
+        """Royston and Sauerbrei's D, and the share of variation `r_squared` that it implies.
+
+        D estimates the log hazard ratio between the upper and lower halves of the score, from the
+        score's ranks alone. It is negative if the score points the wrong way.
+        See `survframe.Surv` for the options.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> lung().surv.royston_d("time", "status", "age").select("royston_d", "se", "r_squared")
+        shape
+        """
+        return self._run(RoystonD, locals())

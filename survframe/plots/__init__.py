@@ -16,6 +16,7 @@ from survframe.plots.result import Result
 _CURVES: dict[str, Callable[[Result, Axes | None], Axes]] = {
     "aalen": curves.aalen,
     "calibration": curves.calibration,
+    "calibration_curve": curves.calibration,
     "cumulative_incidence": kaplan_meier,
     "kaplan_meier": kaplan_meier,
     "net_benefit": curves.net_benefit,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from survframe.kernels.arrays import Floats
 from survframe.plots import estimates
 from survframe.plots.canvas import REFERENCE
 from survframe.plots.chart import Chart
@@ -12,6 +13,7 @@ from survframe.plots.result import Result
 
 _WIDE, _SQUARE = (5.6, 3.8), (4.3, 4.2)
 _UNIT = (-0.02, 1.02)
+_MOST_HISTOGRAMS = 4
 
 
 def over_time(result: Result, ax: Axes | None) -> Axes:
@@ -48,12 +50,33 @@ def predictiveness(result: Result, ax: Axes | None) -> Axes:
 
 def calibration(result: Result, ax: Axes | None) -> Axes:
     chart = Chart(result, ax, "predicted", _SQUARE)
-    chart.lines(result.numbers("predicted"), result.numbers("observed"), marks=True)
+    predicted, is_smooth = result.numbers("predicted"), result.kind.method == "calibration_curve"
+    chart.lines(predicted, result.numbers("observed"), marks=not is_smooth)
     chart.diagonal()
     # Rare events would sit in one corner of the unit square.
     top = min(1.02, 1.05 * max(*chart.ax.dataLim.max, 1e-6))
     chart.ax.set(xlim=(0, top), ylim=(0, top))
+    if is_smooth:
+        _histograms(chart, predicted, result.numbers("share"))
     return chart.finish(result.by_horizon("Predicted risk"), "Observed risk", "upper left")
+
+
+def _histograms(chart: Chart, x: Floats, share: Floats) -> None:
+    """Show where the rows lie, along the foot of the picture, unless the curves are many."""
+    if chart.count > _MOST_HISTOGRAMS:
+        return
+    for series in chart.series:
+        own = share[series.rows]
+        chart.ax.fill_between(
+            x[series.rows],
+            0.12 * own / np.fmax.reduce(own, initial=1e-300),
+            step="mid",
+            transform=chart.ax.get_xaxis_transform(),
+            color=series.style["color"],
+            alpha=0.35,
+            linewidth=0,
+            gid="histogram",
+        )
 
 
 def net_benefit(result: Result, ax: Axes | None) -> Axes:

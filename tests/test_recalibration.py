@@ -259,4 +259,6 @@ def test_the_picture_has_a_curve_a_band_and_a_histogram():
     band, histogram = ax.collections
     assert (band.get_gid(), histogram.get_gid()) == ("interval", "histogram")
     heights = np.unique(histogram.get_paths()[0].vertices[:, 1])[1:]
-    assert heights / heights.max() == close(np.unique(result["share"]) / result["share"].max())
+    assert list(heights / heights.max()) == close(
+        np.unique(result["share"]) / result["share"].max()
+    )

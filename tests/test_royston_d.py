@@ -43,7 +43,7 @@ def test_it_follows_the_definition(frame):
     if found["royston_d"][0] is None:
         assert found["note"][0]
     else:
-        assert found.select("royston_d", "se").row(0) == close(by_definition(frame), 1e-7)
+        assert [*found.select("royston_d", "se").row(0)] == close(by_definition(frame), 1e-7)
 
 
 @pytest.mark.parametrize("most", [3, 300])
@@ -51,7 +51,7 @@ def test_frequencies_hold_as_many_ranks_as_repeated_rows(most):
     frame = COHORT.with_columns(count=np.random.default_rng(0).integers(1, most, len(COHORT)))
     found = frame.surv.royston_d("time", "status", "score", frequency="count")
     repeated = frame[np.arange(len(frame)).repeat(frame["count"])]
-    assert found.select("royston_d", "se").row(0) == close(by_definition(repeated))
+    assert [*found.select("royston_d", "se").row(0)] == close(by_definition(repeated))
 
 
 def test_only_the_order_of_the_score_counts():

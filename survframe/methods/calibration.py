@@ -102,7 +102,16 @@ class CalibrationMethods(Methods[FrameT]):
         >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
         >>> curve = rows.surv.calibration_curve("time", "status", "risk", times=365, points=3)
         >>> curve.select("predicted", "observed", "se", "share")
-        shape
+        shape: (3, 4)
+        ┌───────────┬──────────┬──────────┬──────────┐
+        │ predicted ┆ observed ┆ se       ┆ share    │
+        │ ---       ┆ ---      ┆ ---      ┆ ---      │
+        │ f64       ┆ f64      ┆ f64      ┆ f64      │
+        ╞═══════════╪══════════╪══════════╪══════════╡
+        │ 0.361177  ┆ 0.515053 ┆ 0.136015 ┆ 0.197368 │
+        │ 0.569681  ┆ 0.523266 ┆ 0.058753 ┆ 0.508772 │
+        │ 0.778185  ┆ 0.816122 ┆ 0.089757 ┆ 0.29386  │
+        └───────────┴──────────┴──────────┴──────────┘
         """
         return self._run(CalibrationCurve, locals())
 
@@ -146,6 +155,13 @@ class CalibrationMethods(Methods[FrameT]):
         >>> rows = lung().surv.with_risk("time", "status", ["age", "sex"], times=365)
         >>> summary = rows.surv.calibration_summary("time", "status", "risk", times=365)
         >>> summary.select("observed_expected", "slope", "ici")
-        shape
+        shape: (1, 3)
+        ┌───────────────────┬─────────┬──────────┐
+        │ observed_expected ┆ slope   ┆ ici      │
+        │ ---               ┆ ---     ┆ ---      │
+        │ f64               ┆ f64     ┆ f64      │
+        ╞═══════════════════╪═════════╪══════════╡
+        │ 1.004728          ┆ 0.73694 ┆ 0.038581 │
+        └───────────────────┴─────────┴──────────┘
         """
         return self._run(CalibrationSummary, locals())

@@ -305,6 +305,13 @@ class ConcordanceMethods(Methods[FrameT]):
         --------
         >>> from survframe.datasets import lung
         >>> lung().surv.royston_d("time", "status", "age").select("royston_d", "se", "r_squared")
-        shape
+        shape: (1, 3)
+        ┌───────────┬──────────┬───────────┐
+        │ royston_d ┆ se       ┆ r_squared │
+        │ ---       ┆ ---      ┆ ---       │
+        │ f64       ┆ f64      ┆ f64       │
+        ╞═══════════╪══════════╪═══════════╡
+        │ 0.285294  ┆ 0.133587 ┆ 0.019061  │
+        └───────────┴──────────┴───────────┘
         """
         return self._run(RoystonD, locals())

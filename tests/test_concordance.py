@@ -5,6 +5,7 @@ from hypothesis import given
 from scipy import special, stats
 
 from survframe.errors import OptionError
+from survframe.inference.estimate import FEW_SUBJECTS
 from tests.frames import assert_same
 from tests.slow import ranking as slow
 from tests.slow.ranking_checks import (
@@ -57,7 +58,7 @@ def test_matches_the_definition(variance, frame, chosen):
     result = concordance(eager(frame), variance=variance, **chosen)
     expected = slow.concordance(frame, variance=variance, **chosen)[0]
     assert_columns(result, expected)
-    assert (result["note"][0] is None) == (result["conf_low"][0] is not None)
+    assert (result["note"][0] in (None, FEW_SUBJECTS)) == (result["conf_low"][0] is not None)
 
 
 @given(cohorts(), options("tau", "strata", "start", "frequency", "higher"))

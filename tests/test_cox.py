@@ -5,7 +5,9 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
+from survframe.datasets import lung, simulate
 from survframe.errors import OptionError
 from tests.frames import assert_same
 from tests.slow import ranking as slow
@@ -62,6 +64,10 @@ def test_matches_the_definition(frame, ties, chosen):
 
 @cases_from_r("cox")
 def test_matches_r(surv, case):
+    if case["data"] == "seeded" and {"cluster", "case_weight", "weight"} & set(case["options"]):
+        # R does not widen a robust interval that rests on few subjects.
+        widened = ("conf_low", "conf_high", "p_value")
+        case = case | {"expected": {k: v for k, v in case["expected"].items() if k not in widened}}
     assert_matches_r(surv, "cox", case, 1e-5)
 
 
@@ -275,3 +281,29 @@ def test_the_scale_of_weights_leaves_a_time_weighted_error_with_entries():
         for weight in (1.0, 1e12)
     )
     assert_same(light.select("coef", "se"), heavy.select("coef", "se"), 1e-7)
+
+
+def test_a_robust_error_of_one_patient_gives_no_interval(surv):
+    rows = lung().with_row_index("id").with_columns(pl.col("ph_ecog").cast(str))
+    fit = surv(rows).cox("time", "status", "ph_ecog", cluster="id")
+    assert fit["p_value"].is_null().to_list() == [False, False, True]
+    assert fit["se"].is_not_null().all()
+    assert "under five" in fit["note"][2]
+    assert fit["p_value"][0] == pytest.approx(2 * stats.norm.sf(fit["coef"][0] / fit["se"][0]))
+
+
+def test_few_subjects_widen_a_robust_interval_by_hand():
+    # Pairs that differ in x fail one after the other, so all six residuals are a half.
+    pairs = {"time": [1, 2] * 6, "status": [1, 0] * 6, "x": [0, 1, 1, 0] * 3, "id": range(12)}
+    rows = pl.DataFrame(pairs).with_columns(pair=pl.col("id") // 2)
+    fit = rows.surv.cox("time", "status", "x", strata="pair", cluster="id").row(0, named=True)
+    margin = stats.t.ppf(0.975, 5) * np.sqrt(6 / 5) * fit["se"]
+    assert np.log(fit["conf_high"]) == pytest.approx(margin)
+
+
+@pytest.mark.parametrize(("level", "clusters"), [(1, 60), (3, 60), (30, 3), (30, 5)])
+def test_a_robust_test_holds_its_level(level, clusters):
+    row = pl.int_range(pl.len())
+    rows = simulate(60_000).with_columns(study=row // 60, x=row % 60 < level, id=row % clusters)
+    p = rows.surv.cox("time", "status", "x", by="study", cluster="id")["p_value"]
+    assert (p < 0.05).sum() < 70

@@ -254,6 +254,11 @@ def test_a_text_covariate_is_judged_by_all_its_rows(engine):
     quantity = FRAME.with_columns(code=(row % 40).cast(str), part=row % 40)
     with pytest.raises(Exception, match="40 distinct numbers"):
         engine.collect(cox(engine.spread(quantity)))
+    rows = survframe.datasets.simulate(1200).select("time", "status")
+    common = rows.with_columns(code=pl.format("c{}", row % 120), part=row % 12)
+    assert len(engine.collect(cox(engine.spread(common)))) == len(cox(common))
+    with pytest.raises(Exception, match="120 distinct values"):
+        engine.collect(cox(engine.spread(common.head(1000))))
 
 
 def test_a_timestamp_is_a_key_and_no_time(engine):

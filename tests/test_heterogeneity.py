@@ -299,3 +299,48 @@ def test_an_unknown_metric_or_method_is_refused():
         report_of("C index", [0.6, 0.7], 0.01).surv.heterogeneity()
     with pytest.raises(SurvframeError, match="`method` is 'ml'"):
         report_of("auc", [0.6, 0.7], 0.01).surv.heterogeneity(method="ml")
+
+
+def test_events_after_tau_do_not_count():
+    rows = studies(1, 8, 300)
+    tau = rows.filter(status=1)["time"].sort()[24]
+    pooled = rows.surv.concordance(*OUTCOME, "score", by="site", tau=tau).surv.heterogeneity()
+    assert pooled["p_value"].item() is None
+    assert "too few events" in pooled["note"].item()
+
+
+@pytest.mark.parametrize("method", ["concordance", "auc", "cox", "kaplan_meier"])
+@pytest.mark.parametrize("clusters", [2, 3, 5])
+def test_few_clusters_in_a_group_allow_no_test(surv, method, clusters):
+    rows = studies(1, 8, 300).with_columns(clinic=pl.int_range(pl.len()) // 8 % clusters)
+    at = {"times": rows["time"].median()} if method in ("auc", "kaplan_meier") else {}
+    columns = OUTCOME if method == "kaplan_meier" else (*OUTCOME, "score")
+    result = getattr(rows.surv, method)(*columns, by="site", cluster="clinic", **at)
+    pooled = surv(result).heterogeneity().row(0, named=True)
+    assert (pooled["p_value"] is None) == (clusters < 5)
+    assert clusters == 5 or "too few clusters" in pooled["note"]
+
+
+def test_one_group_with_few_clusters_is_left_out():
+    clinic = pl.col("clinic") * (pl.col("site") > 0) + pl.col("clinic") % 2 * 10
+    result = studies(1, 8, 300).surv.concordance(*OUTCOME, "score", by="site", cluster=clinic)
+    pooled = result.surv.heterogeneity()
+    assert pooled["n_left_out"].item() == 1
+    assert_same(pooled[TEST], result.tail(7).surv.heterogeneity()[TEST])
+
+
+def test_a_report_pools_its_differences_of_concordance():
+    rows, by = datasets.lung(), {"by": "sex"}
+    report = rows.surv.report(*OUTCOME, "age", reference="ph_ecog", **by)
+    own = rows.surv.compare_concordance(*OUTCOME, "age", "ph_ecog", **by)
+    names = ["estimate", "se", "p_value"]
+    assert_same(report.surv.heterogeneity()[names], own.surv.heterogeneity()[names])
+
+
+def test_a_group_cannot_count_twice(surv):
+    result = SITES.surv.concordance(*OUTCOME, "score", by="site")
+    stacked = pl.concat(result.with_columns(model=pl.lit(name)) for name in "ab")
+    with pytest.raises(SurvframeError, match=r"3 rows of the result repeat.*`by`"):
+        surv(stacked).heterogeneity()
+    apart = stacked.surv.heterogeneity(by="model")
+    assert_same(apart.drop("model").head(1), result.surv.heterogeneity())

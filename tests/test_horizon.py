@@ -143,3 +143,21 @@ def test_a_curve_that_dies_before_later_rows_enter_is_null_from_there(surv):
 def test_an_option_with_no_effect_is_refused(options, named):
     with pytest.raises(OptionError, match=named):
         COHORT.surv.auc(*OUTCOME, "score", times=4, **options)
+
+
+@pytest.mark.parametrize("end", [0.1, 0.7])
+@pytest.mark.parametrize("types", [[], [pl.Float32], [pl.Float32, pl.Float64]])
+@pytest.mark.parametrize("number", [float, np.float32])
+def test_float32_does_not_move_the_horizon(surv, end, types, number):
+    times = [end / 2, end / 2, end, end, end, end, 2 * end]
+    rows = pl.DataFrame({"time": times, "status": [1, 1, 1, 0, 0, 0, 0], "score": range(7)})
+    for kind in types:
+        rows = rows.cast({"time": kind})
+    result = surv(rows).auc(*OUTCOME, "score", times=number(end))
+    assert_columns(result, {"n_cases": 3, "n_controls": 4})
+
+
+def test_a_time_near_the_horizon_is_not_taken_for_a_float32():
+    rows = pl.DataFrame({"time": [0.1, 0.3 + 1e-8, 0.5, 1], "status": 1, "score": range(4)})
+    result = rows.surv.auc(*OUTCOME, "score", times=[0.3, 0.5 - 1e-9])
+    assert result["n_cases"].to_list() == [1, 2]

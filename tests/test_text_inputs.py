@@ -194,3 +194,37 @@ def test_a_file_with_aligned_columns(read):
     rows = [f"{time:4},{status:2},{score:3}" for time, status, score in FRAME.rows()]
     frame = read(io.StringIO("\n".join(["time,status,score", *rows, "   9, 1,   "])))
     assert estimate(frame.surv) == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("form", "levels"),
+    [
+        ("{}.5 kg", 30),
+        ("{}.5kg", 30),
+        ("{} mg/dl", 30),
+        ("2{:03}-01-31", 30),
+        ("{:04}", 150),
+        ("P{}", 600),
+    ],
+)
+def test_text_that_is_no_set_of_levels_is_refused(surv, form, levels):
+    rows = survframe.datasets.simulate(600)
+    rows = rows.with_columns(x=pl.Series([form.format(i % levels) for i in range(600)]))
+    with pytest.raises(DataError, match="cast it to numbers"):
+        surv(rows).cox("time", "status", "x")
+
+
+def test_codes_with_enough_rows_are_levels():
+    rows = survframe.datasets.simulate(1200)
+    rows = rows.with_columns(x=pl.Series([f"{i % 110:04}" for i in range(1200)]))
+    assert len(rows.surv.cox("time", "status", "x")) == 109
+
+
+@pytest.mark.parametrize("form", ["{}", "G{}", "{}-5"])
+def test_grades_in_the_order_of_text_are_refused(form):
+    grades = [form.format(i) for i in range(1, 13)]
+    rows = pd.DataFrame({"time": range(12, 0, -1), "score": pd.Categorical(grades, ordered=True)})
+    with pytest.raises(DataError, match="order of text"):
+        rows.surv.concordance("time", None, "score")
+    rows["score"] = pd.Categorical(grades, grades, ordered=True)
+    assert rows.surv.concordance("time", None, "score")["concordance"].item() == 1

@@ -8,9 +8,11 @@ import pyarrow.compute as pc
 
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, decoded, is_text
-from survframe.inputs.labels import read_labels
+from survframe.inputs.labels import ROWS_OF_A_LEVEL, read_labels
+from survframe.inputs.reader import MOST_ROWS
 from survframe.inputs.roles import TERMS
 from survframe.kernels.arrays import Array
+from survframe.kernels.segments import Segments
 
 _PREFIX = "_survframe_"
 _ENOUGH_ROWS = 100
@@ -35,9 +37,10 @@ def checked_together(query: Query) -> list[Column]:
 
 
 def witnesses(values: pa.ChunkedArray) -> Array:
-    """Rows that show those rules every distinct value, and whether the frame is small."""
-    values = decoded(values)
-    firsts = pc.index_in(values.unique(), values).to_numpy()
+    """Rows that show those rules every value, whether it is rare, and if the frame is small."""
+    distinct = pc.index_in(values := decoded(values), values.unique()).to_numpy()
+    places = Segments.of_sizes(np.bincount(distinct)).places()
+    firsts = distinct.argsort(kind="stable")[places < ROWS_OF_A_LEVEL]
     return np.union1d(firsts, np.arange(min(len(values), _ENOUGH_ROWS)))
 
 
@@ -51,4 +54,4 @@ def check_together(query: Query, column: Column, values: pa.ChunkedArray) -> Non
     if column.argument == "status":
         query.roles.coding.read(column, values)
     else:
-        read_labels(column, values)
+        read_labels(column, values, MOST_ROWS if query.roles.has("frequency") else 1)

@@ -68,7 +68,7 @@ class Query:
 
     def run(self, table: Table) -> Result:
         with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
-            everyone, cohort = read(self.roles, table)
+            everyone, cohort = read(self.roles, table, self.statistic.horizons)
             if isinstance(self.statistic, RowStatistic):
                 added = zip(self.schema, self.statistic.add(everyone, cohort), strict=True)
                 return {name: to_arrow(values, FLOAT, len(values)) for name, values in added}

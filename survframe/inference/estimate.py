@@ -7,12 +7,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from survframe.cached import memoized
 from survframe.inference.reasons import Reason, holding, null_where
 from survframe.inputs.cohort import Cohort
 from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Mask
 
 # Our estimates lie within about 1 of 0, so an error below this is rounding.
 _ROUNDING = 1e-14
+
+FEW = 4.5
+FEW_SUBJECTS = "the error rests on the equivalent of under five clusters or subjects"
+"""Pooling looks for these words in a result, as its counts do not show them."""
 
 Number = Floats | float
 
@@ -57,7 +62,12 @@ class Estimate:
 
     def with_error(self, se: Floats | None) -> Self:
         """The same estimate, with an error in place of its influence."""
-        return self.but(parts=None if se is None else (Part(1.0, se),), cohort=None, alone=None)
+        plain = self.but(parts=None if se is None else (Part(1.0, se),), cohort=None, alone=None)
+        if se is None or self.cohort is None or not self.cohort.roles.has("cluster"):
+            return plain
+        # The reason for a missing interval says more.
+        has_interval = (se > 0) & (self.subjects is None or self.subjects >= 2)
+        return plain.noting((has_few_clusters(self.cohort) & has_interval, FEW_SUBJECTS))
 
     def settled(self, *, sample_variance: bool = False) -> Self:
         """The same estimate with its own error, which frees the memory of its influence."""
@@ -218,6 +228,16 @@ def variance_of(cohort: Cohort, influence: Floats) -> Floats:
 def count_independent(cohort: Cohort) -> Floats:
     """How many clusters each group has, or else rows."""
     return cohort.clusters[1].sizes.astype(float) if cohort.roles.has("cluster") else cohort.n
+
+
+@memoized
+def has_few_clusters(cohort: Cohort) -> Mask:
+    """Whether, at their sizes, a group's clusters are worth under `FEW` equal ones."""
+    if not cohort.roles.has("cluster"):
+        return np.zeros(cohort.groups.count, bool)
+    clusters, by_group = cohort.clusters
+    sizes = clusters.sum(cohort.frequency if len(cohort.frequency) else np.ones(len(cohort)))
+    return by_group.sum(sizes) ** 2 < FEW * by_group.dot(sizes, sizes)
 
 
 def snap_rounding(shares: Floats) -> Floats:

@@ -35,7 +35,7 @@ def smooth(
 ) -> Smoothed:
     """Share one variance for each unit of size. `slack` is the part by which errors are too large.
 
-    A result does not say how many clusters an error came from. But a variance from k clusters is
+    A result does not count the clusters behind an error. But a variance from k clusters is
     too small by 1/k and has a relative variance of 2/k, so the spread of the variances stands in.
     """
     unit = size * variance

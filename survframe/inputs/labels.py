@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from survframe.kernels.arrays import Array, Indices
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import factorize
 
-_KEYS = ("by", "label")
+_KEYS = ("by", "label", "key", "note")
 
 _SLIPS = re.compile(
     r"""
@@ -28,11 +29,19 @@ _SLIPS = re.compile(
     re.VERBOSE,
 )
 _WRAPPED = re.compile(r"""(\*\*|[*_`"'])(\w.*)\1""")
-# A number in any local style. One that starts with a spare 0 is a code.
-_QUANTITY = re.compile(r"[<>$€£]? ?[-+\u2212]?(?!0\d)[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%€]?")
+# A number in any local style, perhaps with its unit. One that starts with a spare 0 is a code.
+_QUANTITY = re.compile(
+    r"[<>$€£]? ?[-+\u2212]?(?!0\d)[.,]?\d[\d.,' ]*([eE][-+]?\d+)?([%€]|(?<= )[^\W\d]\S{0,11})?"
+    r"|[-+]?\d+[.,]\d+[^\W\d]\S{0,11}"
+)
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})([ T].*)?")
+_NUMBER = re.compile(r"((?:^-)?\d+(?:\.\d+)?)")
 _MISSING_MARKERS = {"na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?"}
 _MOST_NUMBERED_LEVELS = 20
 _FEW_LEVELS = 4
+_MOST_RARE_LEVELS = 100
+ROWS_OF_A_LEVEL = 10
+"""A level with fewer rows is rare."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,8 @@ def _read_grades(column: Column, data: pa.ChunkedArray) -> Values:
                 f"{column} has chunks whose categories differ, so their order is unclear. "
                 "Give all chunks the same categories."
             )
+    if is_text(values.type):
+        _refuse_text_order(column, values.drop_null().to_pylist())
     places = _number_distinct(column, values, in_order=True)
     grades, known = places, places >= 0
     if is_numeric(values.type) or pa.types.is_duration(values.type):
@@ -107,8 +118,24 @@ def _read_grades(column: Column, data: pa.ChunkedArray) -> Values:
     )
 
 
-def read_labels(column: Column, data: pa.ChunkedArray, rows: int = 0) -> Values:
-    """Number the labels in their sorted order. Keys stay as they are; others are trimmed."""
+def _refuse_text_order(column: Column, grades: list[str]) -> None:
+    """Refuse the order that pandas gives by default, if it puts '10' before '2'."""
+    if grades != sorted(grades):
+        return
+    parts = [_NUMBER.split(grade) for grade in grades]
+    for i, (one, later) in enumerate(pairwise(parts)):
+        if len(one) > 1 < len(later) and one[0] == later[0] and float(one[1]) > float(later[1]):
+            raise DataError(
+                f"{column} has categories in the order of text, with {grades[i]!r:.60} before "
+                f"{grades[i + 1]!r:.60}. Cast it to numbers, or list its categories in their order."
+            )
+
+
+def read_labels(column: Column, data: pa.ChunkedArray, copies: Array | int = 1) -> Values:
+    """Number the labels in their sorted order. Keys stay as they are; others are trimmed.
+
+    Each row stands for so many `copies`.
+    """
     if isinstance(data.type, pa.BaseExtensionType):
         data = pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type)
     kind = data.type
@@ -119,7 +146,9 @@ def read_labels(column: Column, data: pa.ChunkedArray, rows: int = 0) -> Values:
     encoded = encode(data)
     in_order = is_ordered(kind) or column.argument == "label"
     if column.argument in ("covariates", "censoring") and is_text(kind):
-        _refuse_numbers(column, encoded.values, rows or len(data))
+        sizes = np.bincount(encoded.indices, np.broadcast_to(copies, len(data)))
+        _refuse_numbers(column, encoded.values, int(sizes.sum()))
+        _refuse_rare_levels(column, encoded.values, sizes[: len(encoded.values)])
     codes = _number_distinct(column, encoded.values, in_order)
     array = np.append(codes, -1).take(encoded.indices)
     return Values(array, any_of(array < 0))
@@ -187,6 +216,22 @@ def _refuse_numbers(column: Column, values: pa.Array, rows: int) -> None:
             f"{min(labels.difference(odd))!r:.60}{', beside ' + listed(odd) if odd else ''}. "
             "If it is a quantity, cast it to numbers, or tell the file's reader its decimal mark "
             "and its marker of missing values. If these are levels, make it categorical."
+        )
+
+
+def _refuse_rare_levels(column: Column, values: pa.Array, sizes: Array) -> None:
+    """Refuse ids, dates and the like, whose indicators would fit any noise."""
+    count = len(values)
+    if count <= _MOST_NUMBERED_LEVELS:
+        return
+    is_id = np.count_nonzero(sizes == 1) > 0.8 * count
+    is_rare = count > _MOST_RARE_LEVELS and np.count_nonzero(sizes < ROWS_OF_A_LEVEL) > count / 2
+    dates = sum(bool(_DATE.fullmatch(text.strip())) for text in values.to_pylist())
+    if is_id or is_rare or dates > count / 2:
+        raise DataError(
+            f"{column} is text with {count:,} distinct values, such as "
+            f"{pc.max(values).as_py()!r:.60}, each of which would get a term of its own. If it is "
+            "a quantity or a date, cast it to numbers. If these are levels, make it categorical."
         )
 
 

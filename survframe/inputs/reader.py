@@ -1,5 +1,6 @@
 """Read the columns of a call into a cohort."""
 
+from collections.abc import Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -12,6 +13,7 @@ from survframe.inputs.labels import partition, read_labels, read_scores
 from survframe.inputs.numbers import Values, any_of
 from survframe.inputs.roles import LABELS, RISKS, SCORES, TERMS, ColumnRoles, is_category
 from survframe.inputs.status import read_flags
+from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Mask
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Partition
@@ -36,7 +38,7 @@ _SHARED = (
 )
 
 
-def read(roles: ColumnRoles, table: Table) -> tuple[Cohort, Cohort]:
+def read(roles: ColumnRoles, table: Table, horizons: Sequence[Horizon]) -> tuple[Cohort, Cohort]:
     """Read all rows, and those of them that have an outcome and a full design."""
     rows = len(next(iter(table.values())))
     if rows > MOST_ROWS:
@@ -45,7 +47,7 @@ def read(roles: ColumnRoles, table: Table) -> tuple[Cohort, Cohort]:
             "Count identical rows and pass the counts as `frequency`."
         )
     readers = {
-        column.slot: partial(_read_column, roles, role, column, table)
+        column.slot: partial(_read_column, roles, role, column, table, horizons)
         for role, columns in roles.columns.items()
         for column in columns
     }
@@ -62,11 +64,13 @@ def read(roles: ColumnRoles, table: Table) -> tuple[Cohort, Cohort]:
     return everyone, everyone.complete_cases(*shared).without_empty_rows()
 
 
-def _read_column(roles: ColumnRoles, role: str, column: Column, table: Table) -> Values:
+def _read_column(
+    roles: ColumnRoles, role: str, column: Column, table: Table, horizons: Sequence[Horizon]
+) -> Values:
     data = table[column.slot]
     if role in ("time", "start"):
         signed = roles.has("start") or not roles.has("status")
-        return roles.scale.read(column, data, signed=signed)
+        return roles.scale.read(column, data, horizons, signed=signed)
     if role == "status":
         return roles.coding.read(column, data)
     if role in SCORES:
@@ -75,14 +79,8 @@ def _read_column(roles: ColumnRoles, role: str, column: Column, table: Table) ->
         return Values(numbers.flip(array) if roles.higher == "survival" else array, missing)
     if role in LABELS or (role in TERMS and is_category(column)):
         # Counted rows can be few however many they stand for.
-        rows = (
-            MOST_ROWS
-            if roles.has("frequency")
-            else table[COPIES].to_numpy().sum()
-            if COPIES in table
-            else 0
-        )
-        return read_labels(column, data, rows)
+        copies = table[COPIES].to_numpy() if COPIES in table else 1
+        return read_labels(column, data, MOST_ROWS if roles.has("frequency") else copies)
     if role in RISKS:
         return numbers.read_risks(column, data)
     if role == "case_weight":

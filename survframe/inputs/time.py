@@ -15,6 +15,7 @@ from survframe.errors import DataError, OptionError
 from survframe.inputs.columns import Column, is_numeric, is_text, is_whole
 from survframe.inputs.numbers import Values, parsed, read_numbers, too_many_digits
 from survframe.inputs.options import is_number, quoted, several
+from survframe.kernels.arrays import Floats
 from survframe.kernels.records import TIME_TOLERANCE
 
 Time = float | timedelta | np.timedelta64
@@ -81,7 +82,9 @@ class Scale:
     def is_float(self) -> bool:
         return bool(pa.types.is_floating(self.type))
 
-    def read(self, column: Column, data: pa.ChunkedArray, *, signed: bool) -> Values:
+    def read(
+        self, column: Column, data: pa.ChunkedArray, horizons: Sequence[Horizon], *, signed: bool
+    ) -> Values:
         data = parsed(column, data)
         if is_text(column.value_type) and is_whole(data.type):
             raise too_many_digits(column)
@@ -107,7 +110,8 @@ class Scale:
                 f"{column} holds a negative time ({self.show(lowest)}). Follow-up starts at 0: "
                 "mend or drop such rows, or give `start` if it starts earlier."
             )
-        return Values(array, missing)
+        is_wide = self.is_float and not self.is_float32
+        return Values(_unrounded(array, horizons) if is_wide else array, missing)
 
     def show(self, value: Any) -> str:
         if not self.is_duration:
@@ -132,7 +136,13 @@ class Scale:
         raise OptionError(f"`{argument}` is {quoted(given)}, but the time is {wanted}.")
 
     def horizon(self, argument: str, given: object) -> Horizon:
-        return replace(self.horizon_at(self.amount(argument, given)), given=given)
+        horizon = replace(self.horizon_at(self.amount(argument, given)), given=given)
+        if self.is_float and isinstance(given, np.float32 | np.float16) and horizon.value % 1 > 0:
+            # It stands for every time that rounds to it.
+            below, above = (float(np.nextafter(given, type(given)(end))) for end in ("-inf", "inf"))
+            value = horizon.value
+            return replace(horizon, before=(below + value) / 2, through=(value + above) / 2)
+        return horizon
 
     def horizon_at(self, value: Any) -> Horizon:
         if self.is_float:
@@ -157,6 +167,24 @@ class Scale:
         """The type that holds these horizons as they were given, or else the times observed."""
         exact = all(isinstance(h.value, int) and abs(h.value) <= _LARGEST for h in horizons)
         return self.type if exact else pa.float64()
+
+
+def _unrounded(times: Floats, horizons: Sequence[Horizon]) -> Floats:
+    """Take a time that is exactly a horizon's float32, as 0.699999988079071 is, for the horizon."""
+    given = {horizon.value for horizon in horizons}
+    meant = {
+        float(narrow): value
+        for value in given
+        if (narrow := np.float32(value)) % 1 > 0
+        and float(narrow) not in given
+        and math.isclose(float(str(narrow)), value, rel_tol=TIME_TOLERANCE)
+    }
+    if not meant or not (found := np.isin(times, list(meant))).any():
+        return times
+    rounded, values = np.array(sorted(meant.items())).T
+    times = times.copy()
+    times[found] = values[rounded.searchsorted(times[found])]
+    return times
 
 
 def _too_long(column: Column) -> DataError:

@@ -100,6 +100,10 @@ class Options(ABC):
         horizons = sorted(named) if times is None else scale.horizons("times", times)
         return cls(**given, times=tuple(horizons))
 
+    @property
+    def horizons(self) -> list[Horizon]:
+        return [*self.times, *filter(None, (getattr(self, name, None) for name in _TIMES))]
+
     def as_given(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in _options_of(type(self))}
         options |= {name: limit.given for name in _TIMES if (limit := options.get(name))}

@@ -10,7 +10,14 @@ from survframe.estimators.cox_fit import DRIFT, CoxFit
 from survframe.estimators.cox_likelihood import Likelihood
 from survframe.estimators.time_weights import check_weights, collapsed, weight_of_events
 from survframe.inference import intervals
-from survframe.inference.estimate import Estimate, count_independent, root, variance_of
+from survframe.inference.estimate import (
+    FEW,
+    FEW_SUBJECTS,
+    Estimate,
+    count_independent,
+    root,
+    variance_of,
+)
 from survframe.inference.metrics import METRICS
 from survframe.inference.reasons import Text, no_events, note, null_where
 from survframe.inputs.cohort import Cohort
@@ -54,9 +61,10 @@ class Cox(Statistic):
         time_weight = NO_FLOATS if weight == "I" else weight_of_events(rows.risk_sets, weight)
         fit = CoxFit.of(rows, terms.matrix, self.ties, time_weight)
         if _is_robust(cohort.roles, weight):
-            variance = _sandwich(fit)
+            variance, subjects = _sandwich(fit)
         else:
             variance = fit.covariance.diagonal(axis1=1, axis2=2)
+            subjects = np.full(variance.shape, np.inf)
 
         listing, (names, references, texts) = Segments.of_sizes(terms.counts), terms.labels()
         lost = collapsed(rows.risk_sets, weight, rows.risk_sets.strata.ends)
@@ -67,18 +75,19 @@ class Cox(Statistic):
             (fit.infinite[terms.shown], "the coefficient is infinite"),
         ]
         coef = (
-            Estimate(fit.coef[terms.shown])
+            Estimate(fit.coef[terms.shown], subjects=subjects[terms.shown])
             .with_error(np.sqrt(variance[terms.shown]))
             .null_where(*reasons)
         )
         columns, lacking = intervals.describe(coef, METRICS["coef"], self.conf_level, "coef")
+        few = (subjects[terms.shown] < FEW) & (columns["se"] > 0), FEW_SUBJECTS
         points = {
             "term": Text(names[terms.shown], texts),
             "reference": Text(references[terms.shown], texts),
             **columns,
             **{end: np.exp(columns[end]) for end in ("conf_low", "conf_high")},
             "hazard_ratio": np.exp(coef.value),
-            "note": note(*reasons, (np.isnan(columns["se"]), DRIFT), *lacking),
+            "note": note(*reasons, (np.isnan(columns["se"]), DRIFT), few, *lacking),
         }
         likelihood = null_where(failures, fit.log_likelihood)
         return ResultRows(
@@ -111,7 +120,29 @@ def _in_the_limit(fit: CoxFit) -> Likelihood:
     return Likelihood(tiered, x, likelihood.efron, weights[records] if len(weights) else weights)
 
 
-def _sandwich(fit: CoxFit) -> Matrix:
+def _subjects_behind(fit: CoxFit, likelihood: Likelihood) -> Matrix:
+    """How many equal subjects would share a term's information as its events do (Satterthwaite).
+
+    The score residuals cannot say, as those of a rare level are fitted away.
+    """
+    cohort = likelihood.cohort
+    risk_sets, groups = cohort.risk_sets, cohort.risk_sets.groups
+    centres, at_events = np.zeros((2, *likelihood.x.shape))
+    every = np.ones(groups.count, bool)
+    likelihood.evaluate(fit.coef, every, np.zeros(len(risk_sets)), centres, at_events)
+    weights = risk_sets.weights**2
+    if len(cohort.frequency):
+        weights /= risk_sets.arrange(cohort.frequency)
+    subjects = np.empty(fit.coef.shape)
+    for term in range(len(at_events)):
+        shares = combine(at_events, fit.covariance[:, term], groups) ** 2 * weights
+        shares /= groups.broadcast(groups.sum(shares))
+        subjects[:, term] = 1 / variance_of(cohort, shares)
+    return subjects.round(6)
+
+
+def _sandwich(fit: CoxFit) -> tuple[Matrix, Matrix]:
+    """The robust variance of each term, and how many subjects it rests on."""
     likelihood = _in_the_limit(fit)
     cohort = likelihood.cohort
     risk_sets, groups = cohort.risk_sets, cohort.risk_sets.groups
@@ -132,4 +163,4 @@ def _sandwich(fit: CoxFit) -> Matrix:
         cancelled = np.where(risk_sets.status == ENTRY, predictor + log_hazard, -np.inf)
         variances[np.exp(groups.reduce(np.maximum, cancelled, 0)) * SWAMPED > heaviest] = np.nan
     # A lone subject's residuals cancel, but for how far the fit is from its maximum.
-    return variances * (count_independent(cohort) > 1)[:, None]
+    return variances * (count_independent(cohort) > 1)[:, None], _subjects_behind(fit, likelihood)

@@ -2,26 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import special
 
 from survframe.errors import DataError
 from survframe.estimators.time_weights import TIME_WEIGHTS
 from survframe.inference import intervals, smoothed_errors
-from survframe.inference.estimate import root
+from survframe.inference.estimate import FEW_SUBJECTS, root
 from survframe.inference.metrics import METRICS, Metric, metric_named
 from survframe.inference.random_effects import Fit, Pools
 from survframe.inference.reasons import Reason, note, null_where
 from survframe.inputs.cohort import Cohort
-from survframe.inputs.options import choice, number
+from survframe.inputs.labels import partition
+from survframe.inputs.options import choice, listed, number
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import Floats, Mask
+from survframe.kernels.sorting import cross
 from survframe.measures.base import COUNT, INTERVAL, TEXT, Fields, ResultRows, Statistic, floats
 from survframe.measures.kinds import Kind
 
 COUNTS = ("n", "n_events", "n_cases", "n_controls", "n_risk")
+_THIN = "the groups' errors rest on too few clusters or subjects: merge the groups"
 _SMALL = "the groups have too few events for {}: merge them into fewer, larger ones"
 
 
@@ -74,6 +80,7 @@ class Heterogeneity(Statistic):
 
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
         metrics = self._metrics(cohort)
+        _refuse_repeats(cohort)
         scale = np.array(
             ["plain" if metric.pooled_plain else metric.scale for metric in metrics], str
         )
@@ -139,14 +146,18 @@ class Heterogeneity(Statistic):
         # The logit of a small group's C is biased, or infinite. Only the result goes to that scale.
         late = Scales(scales.logit, np.zeros_like(scales.log))
         value, variance = _on_scale(cohort, Scales(late.log, scales.log))
-        pools, n, events, tiny = _sizes(cohort, np.isfinite(value + variance), metrics)
+        pools, thin = Pools(cohort.groups, np.isfinite(value + variance)), _rests_on_few(cohort)
+        # A few such groups can be left out; more would leave a selection.
+        too_thin, is_fitted = pools.mean(thin.astype(float)) > 0.25, _are(metrics, "is_fitted")
+        thin &= pools.usable & ~pools.each(too_thin)
+        pools, n, events, tiny = _sizes(cohort, pools.usable & ~thin, metrics)
         uncounted = np.isnan(pools.total(n))
         size = np.where(pools.each(_are(metrics, "is_mean")), n, events)
         size = np.where(pools.each(uncounted), 1 / variance, size)
         slack = np.nan_to_num(np.minimum(1.5 * events**2 / n**3, 0.1))
         has_error = pools.each(pools.total(variance) > 0) & (size > 0) & (size < np.inf)
         pools = Pools(pools.parts, pools.usable & has_error)
-        smooth = smoothed_errors.smooth(pools, variance, size, slack, _are(metrics, "is_fitted"))
+        smooth = smoothed_errors.smooth(pools, variance, size, slack, is_fitted)
         fixed = Fit(pools, value, smooth.variance)
         between = fixed.moment(fixed.q)
         fit = fixed.given(between)
@@ -163,8 +174,9 @@ class Heterogeneity(Statistic):
         no_interval = ~smoothed_errors.allows_interval(
             pools, events, np.array([x.bias for x in metrics])
         )
-        test: list[Reason] = [(no_test, _SMALL.format("a test"))]
+        test: list[Reason] = [(too_thin, _THIN), (no_test, _SMALL.format("a test"))]
         interval: list[Reason] = [
+            (too_thin & is_fitted, _THIN),
             (no_interval, _SMALL.format("an interval")),
             intervals.no_spread(se),
         ]
@@ -192,6 +204,10 @@ class Heterogeneity(Statistic):
                 *test,
                 *interval,
                 (tiny, "groups with very few events are left out"),
+                (
+                    pools.parts.sum(thin) > 0,
+                    "groups with very few clusters or subjects are left out",
+                ),
                 (pools.count == 2, "a prediction interval needs three groups"),
             ],
         )
@@ -217,6 +233,25 @@ class Heterogeneity(Statistic):
 def _labels(cohort: Cohort, name: str) -> list[object]:
     (data,) = (cohort.table[key.slot] for key in cohort.roles["label"] if key.name == name)
     return [data[int(row)].as_py() for row in cohort.groups.examples]
+
+
+def _refuse_repeats(cohort: Cohort) -> None:
+    keys = cohort.roles["key"]
+    cells = reduce(cross, (partition(cohort.columns[key.slot]) for key in keys), cohort.groups)
+    if repeats := len(cohort) - cells.count:
+        names = listed([column.name for column in keys + cohort.roles["label"]])
+        raise DataError(
+            f"{repeats:,} rows of the result repeat others in {names}, so a group would count "
+            "twice. Drop copies. If another column tells them apart, give it as `by` to keep them "
+            "apart, or move it to the front if they are groups of different subjects."
+        )
+
+
+def _rests_on_few(cohort: Cohort) -> Mask:
+    if not cohort.roles.has("note"):
+        return np.zeros(len(cohort), bool)
+    notes = cohort.table["note"].cast(pa.large_string())
+    return np.asarray(pc.equal(notes, FEW_SUBJECTS).fill_null(False), bool)
 
 
 def _are(metrics: list[Metric], field: str) -> Mask:

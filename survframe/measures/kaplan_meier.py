@@ -7,6 +7,7 @@ import numpy as np
 
 from survframe.estimators.product_limit import ProductLimit
 from survframe.inference import intervals
+from survframe.inference.estimate import FEW_SUBJECTS, has_few_clusters
 from survframe.inference.reasons import COLLAPSE, Reason, no_rows, not_followed, note, null_where
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.roles import ColumnRoles
@@ -54,13 +55,16 @@ class KaplanMeier(Statistic):
             reasons = [no_rows(cohort), not_followed(cohort.positive_weight, horizon)]
             estimate = times.before(curve.estimate, passed, 0.0 if self.of_incidence else 1.0)
             se = times.before(curve.se, passed, 0.0)
+            few = has_few_clusters(cohort.positive_weight) & (se > 0), FEW_SUBJECTS
             so_far = times.before(totals, passed, 0.0)
             exits, earlier = (so_far - earlier).T, so_far
             columns = {
                 "time": horizon.value,
                 "n_risk": risk_sets.record_at(at_risk, risk_sets.first_after(horizon.before), 0.0),
                 **dict(zip(self.exits, exits, strict=True)),
-                **self._describe(null_where(reasons, estimate), null_where(reasons, se), *reasons),
+                **self._describe(
+                    null_where(reasons, estimate), null_where(reasons, se), *reasons, few
+                ),
                 "n_missing": cohort.n_missing,
             }
             results.append(ResultRows(columns))

@@ -42,6 +42,7 @@ _SEVERAL = (
     "censoring",
     "by",
     "label",
+    "key",
     "strata",
     "cluster",
     "covariates",

@@ -69,8 +69,11 @@ class ResultMethods(Methods[FrameT]):
             "se": "se",
             "by": [] if by is None else by,
             "label": list(kind.labels),
+            "key": list(kind.keys),
         }
-        roles |= {name: name for name in COUNTS if name in names and name not in kind.keys}
+        roles |= {
+            name: name for name in (*COUNTS, "note") if name in names and name not in kind.keys
+        }
         columns, sources, _ = self._bind_all(roles)
         statistic = Heterogeneity(kind=kind, method=method, conf_level=conf_level)
         return self._execute(Query.of(statistic, ColumnRoles(columns, Coding({}))), sources)

@@ -193,3 +193,18 @@ def test_too_many_predictions_are_refused():
     frame = pl.DataFrame({"time": np.arange(200_001), "status": 1, "x": 0})
     with pytest.raises(DataError, match="1,000,000,000 predictions"):
         frame.surv.with_risk("time", "status", "x", times=list(range(1, 5_001)))
+
+
+def newcomers(until, kind):
+    """300 rows that all have events, and 100 of a new level that are censored together."""
+    time = np.append(np.random.default_rng(0).exponential(size=300), [until] * 100)
+    new = np.arange(400) >= 300
+    return pl.DataFrame({"time": time, "status": ~new, "new": new}).cast({"new": kind})
+
+
+@pytest.mark.parametrize("kind", [pl.Boolean, pl.String])
+@pytest.mark.parametrize(("until", "expected"), [(0, None), (0.01, None), (3, 0.5 + 100 / 532)])
+def test_gonen_heller_takes_a_level_for_immune_only_if_it_was_followed(kind, until, expected):
+    result = newcomers(until, kind).surv.gonen_heller("time", "status", "new")
+    assert_columns(result, {"concordance": expected}, 1e-6)
+    assert expected or "followed too little" in result["note"][0]

@@ -19,6 +19,7 @@ from survframe.kernels.segments import Partition, Segments
 
 DRIFT = "late entrants' hazards are over 1e10 times those before: centre the covariates by time"
 SAME_TIER = 1e-4
+_SAME_VALUE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,22 @@ class CoxFit:
         shared = times.sum(np.abs(tier - times.shift(tier, np.inf)) < SAME_TIER)
         unusable: Mask = self.failed | ((shared == 0) & (times.sizes > 2))
         return unusable
+
+    @cached
+    def constant(self) -> Mask:
+        """The terms that have one value in all risk sets, so that no other can be predicted."""
+        groups = self.likelihood.cohort.risk_sets.groups
+        if not self.aliased.any():
+            return self.aliased
+        spread = np.stack([groups.dot(x, x) / groups.sizes for x in self.likelihood.x], axis=1)
+        return self.aliased & (spread <= (_SAME_VALUE * self.means) ** 2)
+
+    def departs(self, predict: Callable[[Matrix], Floats]) -> Mask:
+        """Which rows differ in a constant term, given their centred predictor for any `coef`."""
+        # Irrational steps keep the departures of several terms from cancelling.
+        steps = np.exp(np.linspace(0, 1, self.coef.shape[1]))
+        sizes = np.where(self.means == 0, 1, np.abs(self.means))
+        return np.abs(predict(self.constant * steps / sizes)) > 1e3 * _SAME_VALUE
 
     def reason(self, model: str | None = None) -> Reason:
         """Why the coefficients cannot be used or, for a named model, its predictions."""

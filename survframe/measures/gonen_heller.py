@@ -58,6 +58,10 @@ class GonenHeller(Statistic):
             (n < 2, "no pairs"),
             fit.reason("the Cox fit"),
             (is_open, "it depends on how infinite coefficients compare: merge rare levels"),
+            (
+                _doubtful_pairs(fit) / pairs > 2 * se,
+                "a level without events was followed too little",
+            ),
         ]
         subjects = subjects_in_pairs(cohort, risk_sets.strata.ends)
         found = Estimate(estimate, subjects=subjects).with_error(se).null_where(*reasons)
@@ -65,6 +69,22 @@ class GonenHeller(Statistic):
             found, METRICS["concordance"], self.conf_level, "concordance"
         )
         return [ResultRows({**columns, **cohort.counts, "note": note(*reasons, *lacking)})]
+
+
+def _doubtful_pairs(fit: CoxFit) -> Floats:
+    """How much less the pairs of tiers without events could count.
+
+    No events where E were expected allow a hazard ratio of 3 / E, and 3 / (E + 3) of a pair.
+    """
+    risk_sets = fit.likelihood.cohort.risk_sets
+    groups, weights = risk_sets.groups, risk_sets.weights
+    if not (fit.drift.any() or fit.constant.any()):
+        return np.zeros(groups.count)
+    tiers = 2 * fit.tiers + fit.departs(fit.predictor)
+    events = weights * (risk_sets.status == EVENT)
+    expected = np.bincount(tiers, weights * groups.cumsum(events / risk_sets.at_risk()))
+    doubt = np.minimum(3 / (expected + 3), 0.5) * (np.bincount(tiers, events) == 0)
+    return groups.dot(weights, doubt[tiers]) * groups.sum(weights * (doubt[tiers] == 0))
 
 
 def _unordered_pairs(fit: CoxFit) -> Floats:

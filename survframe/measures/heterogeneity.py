@@ -147,9 +147,9 @@ class Heterogeneity(Statistic):
         late = Scales(scales.logit, np.zeros_like(scales.log))
         value, variance = _on_scale(cohort, Scales(late.log, scales.log))
         pools, thin = Pools(cohort.groups, np.isfinite(value + variance)), _rests_on_few(cohort)
-        # A few such groups can be left out; more would leave a selection.
         too_thin, is_fitted = pools.mean(thin.astype(float)) > 0.25, _are(metrics, "is_fitted")
-        thin &= pools.usable & ~pools.each(too_thin)
+        # A few are left out, unless the count of subjects is that of a fit, and tied to its error.
+        thin &= pools.usable & ~pools.each(too_thin | is_fitted)
         pools, n, events, tiny = _sizes(cohort, pools.usable & ~thin, metrics)
         uncounted = np.isnan(pools.total(n))
         size = np.where(pools.each(_are(metrics, "is_mean")), n, events)
@@ -206,7 +206,7 @@ class Heterogeneity(Statistic):
                 (tiny, "groups with very few events are left out"),
                 (
                     pools.parts.sum(thin) > 0,
-                    "groups with very few clusters or subjects are left out",
+                    "groups with very few clusters are left out",
                 ),
                 (pools.count == 2, "a prediction interval needs three groups"),
             ],

@@ -5,7 +5,7 @@ from survframe.accessors import register as _register
 from survframe.accessors import surv
 from survframe.errors import ColumnError, DataError, OptionError, SurvframeError
 from survframe.methods import Surv
-from survframe.scoring import Scorer, scorer
+from survframe.scoring import Scorer, lightgbm_metric, scorer, xgboost_metric
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,8 +16,10 @@ __all__ = [
     "Surv",
     "SurvframeError",
     "datasets",
+    "lightgbm_metric",
     "scorer",
     "surv",
+    "xgboost_metric",
 ]
 
 _register()

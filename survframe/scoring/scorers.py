@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,10 @@ from survframe.methods import Surv
 from survframe.scoring.outcomes import is_signed, read_outcomes, to_arrow
 from survframe.scoring.predictions import Predictor, one_each
 
-_METHODS = {
+PlainMetric = Literal["concordance", "harrell", "uno", "auc", "integrated_auc", "brier", "ipa"]
+"""The metrics that need only one number for each row."""
+
+METHODS = {
     "concordance": "concordance",
     "harrell": "concordance",
     "uno": "concordance",
@@ -35,7 +38,7 @@ _WEIGHT = "the sample_weight"
 
 
 def scorer(
-    metric: str = "concordance",
+    metric: PlainMetric = "concordance",
     *,
     predict: str | Callable[[Any, Any], Any] | None = None,
     **options: Any,
@@ -69,8 +72,8 @@ def scorer(
     >>> survframe.scorer("uno", tau=730)(ByAge(), lung.select("age"), lung.select("time", "status"))
     0.5498...
     """
-    choice("metric", metric, _METHODS)
-    method = _METHODS[metric]
+    choice("metric", metric, METHODS)
+    method = METHODS[metric]
     known = inspect.signature(getattr(ArrowSurv, method)).parameters.keys()
     unknown = dict.fromkeys(options.keys() - (known - {"self", "score", "by", "risk"}), True)
     refuse(f"in a scorer of {metric!r}", **unknown)
@@ -109,7 +112,7 @@ class Scorer:
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
         classes = getattr(estimator, "classes_", ())
         columns, time, status = read_outcomes(y, self.options, self._named_columns(), classes)
-        rows, method, extra = len(columns[time]), _METHODS[self.metric], {}
+        rows, method, extra = len(columns[time]), METHODS[self.metric], {}
         if sample_weight is not None:
             refuse("together with `sample_weight`", case_weight=self.options.get("case_weight"))
             if np.shape(sample_weight) != (rows,):
@@ -161,7 +164,7 @@ class Scorer:
     def _evaluate(self, accessor: Surv[Any], time: str, status: str, **extra: Any) -> Any:
         own = {"time", "status", "predict"}
         options = {name: self.options[name] for name in self.options.keys() - own} | extra
-        return getattr(accessor, _METHODS[self.metric])(time, status, _PREDICTION, **options)
+        return getattr(accessor, METHODS[self.metric])(time, status, _PREDICTION, **options)
 
 
 def _request(alias: bool | str | None) -> Any:

@@ -235,8 +235,8 @@ class AccuracyMethods(Methods[FrameT]):
 
         It gives the `share` that is positive, `sensitivity`, `specificity`, the predictive values
         `ppv` (precision) and `npv`, and `lift`, which is `ppv` over the overall risk. Each is
-        followed by its `_se`, `_conf_low` and `_conf_high`, which take the threshold as fixed.
-        `controls` is as in `auc`. See `survframe.Surv` for the shared options.
+        followed by its `_se`, `_conf_low` and `_conf_high`. `controls` is as in `auc`. See
+        `survframe.Surv` for the shared options.
 
         Parameters
         ----------
@@ -244,7 +244,8 @@ class AccuracyMethods(Methods[FrameT]):
             A score that reaches one of these is positive.
         top
             In place of thresholds: the highest scores that make up at most each of these shares are
-            positive. Equal scores stay together.
+            positive. Equal scores stay together. The rates' errors allow for the threshold's being
+            estimated, unless the score is coarse there. That of `share` takes it as fixed.
 
         Examples
         --------

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from survframe import OptionError
+from survframe import OptionError, datasets
 from tests.frames import assert_same
 from tests.slow import horizon as slow
 from tests.slow.horizon import COHORT, FIVE, assert_columns
@@ -55,3 +55,35 @@ def test_identities(surv):
 def test_one_of_thresholds_and_top_is_needed(options):
     with pytest.raises(OptionError, match="top"):
         COHORT.surv.classification(*OUTCOME, "score", times=4, **options)
+
+
+@pytest.mark.parametrize("cut", [{"top": [0.3, 0.6]}, {"thresholds": [0, 0.5]}])
+def test_the_first_rate_is_pooled_at_each_cut(cut):
+    sites = COHORT.with_columns(site=pl.col("cluster") % 3)
+    result = sites.surv.classification(*OUTCOME, "score", times=10, by="site", **cut)
+    label, (cuts,) = "top" if "top" in cut else "threshold", cut.values()
+    for rate, rows in (("sensitivity", result), ("ppv", result.select("site", label, "^ppv.*$"))):
+        pooled = rows.surv.heterogeneity(method="dl")
+        assert pooled.select(label, "pooled_from").rows() == [(x, rate) for x in cuts]
+        long = (
+            rows.sort(label)
+            .head(3)
+            .select("site", metric=pl.lit(rate), estimate=rate, se=f"{rate}_se")
+        )
+        assert_columns(
+            pooled.head(1), long.surv.heterogeneity(method="dl").select("estimate", "q").to_dict()
+        )
+
+
+def test_errors_at_a_top_share_are_the_spread_between_samples():
+    samples = datasets.simulate(500_000).with_columns(run=pl.int_range(pl.len()) // 500)
+    result = samples.surv.classification(*OUTCOME, "score", times=0.5, top=0.2, by="run")
+    for rate in ("sensitivity", "specificity", "ppv", "npv", "lift"):
+        assert result[f"{rate}_se"].mean() == pytest.approx(result[rate].std(), rel=0.07)
+
+
+def test_the_threshold_of_a_coarse_score_is_taken_as_fixed():
+    rows = datasets.simulate(500).with_columns(pl.col("score").round())
+    top = rows.surv.classification(*OUTCOME, "score", times=0.5, top=0.35)
+    fixed = rows.surv.classification(*OUTCOME, "score", times=0.5, thresholds=top["threshold"])
+    assert_same(top.drop("top"), fixed)

@@ -34,6 +34,7 @@ CALLS = {
         "Difference in Brier score at time 365, against old",
         "",
     ),
+    "classification": (["age"], YEAR | {"top": 0.2}, "Sensitivity at time 365, top 20%", ""),
     "report": (["age"], YEAR | {"risk": "risk"}, "Estimate", ""),
     "cox": (["age"], {}, "Hazard ratio", ""),
     "median_survival": ([], {}, "Median survival", ""),
@@ -308,6 +309,21 @@ def test_keys_of_other_types_are_readable():
 def test_a_key_may_be_named_like_another_estimate(rows, key):
     kind = Kind.of(call(rows.rename({"sex": key}), "cox", by=key).columns)
     assert (kind.method, kind.keys) == ("cox", (key,))
+
+
+def test_several_cuts_give_gains_and_lift_against_the_share(rows):
+    result = call(rows, "classification", top=[0.2, 0.5, 0.8], by="sex")
+    panels = result.surv.plot()
+    for ax, rate in zip(panels, ("sensitivity", "lift"), strict=True):
+        second = result.filter(sex=2)
+        assert ax.get_ylabel() == f"{rate.title()} at time 365"
+        assert_allclose(drawn(ax)[1].get_xydata(), second.select("share", rate))
+        limits = np.array(drawn(ax, "interval")[1].get_segments())[:, :, 1]
+        assert_allclose(limits, second.select(f"{rate}_conf_low", f"{rate}_conf_high"))
+    assert legend(panels[0]) == ["sex = 1", "sex = 2"]
+    assert result.surv.plot(Figure().add_subplot()).get_ylabel() == "Sensitivity at time 365"
+    precision = result.select("sex", "top", "share", "^ppv.*$").surv.plot()
+    assert precision.get_ylabel() == "Positive predictive value"
 
 
 def test_drawing_twice_on_given_axes_adds_to_them(rows):

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 from survframe.errors import ColumnError
 from survframe.inputs.options import listed
+from survframe.measures.base import INTERVAL
+from survframe.measures.classification import RATES
 
 
 class _Columns(NamedTuple):
@@ -35,7 +37,7 @@ _KINDS = {
     "brier": _Columns(("brier",), ("score", "time")),
     "heterogeneity": _Columns(
         ("estimate", "i_squared"),
-        ("score", "reference", "weight", "method", "metric", "term", "time"),
+        ("score", "reference", "weight", "method", "metric", "term", "time", "top", "threshold"),
         metric=None,
     ),
     "report": _Columns(("estimate", "metric"), ("score", "metric", "time"), metric=None),
@@ -61,6 +63,12 @@ _KINDS |= {
     for method, columns in _KINDS.items()
     if "score" in columns.labels and "reference" not in columns.labels
 }
+# A result of `classification` stands for the first rate that it has kept, other than the share.
+_RATES = tuple(name for rate in RATES for name in (rate, *(f"{rate}_{x}" for x in INTERVAL)))
+_KINDS |= {
+    rate: _Columns((rate, f"{rate}_se"), ("score", "time", "top", "threshold"), _RATES)
+    for rate in RATES[1:]
+}
 _GONEN_HELLER = {"se", "conf_low", "conf_high", "n", "n_events", "n_missing", "note"}
 
 
@@ -85,6 +93,11 @@ class Kind:
         columns = _KINDS[self.source or self.method]
         return columns.marks[0] if columns.metric == "" else columns.metric
 
+    @property
+    def prefix(self) -> str:
+        """What precedes the names of the estimate's error and limits."""
+        return f"{self.estimate}_" if self.method in RATES else ""
+
     @classmethod
     def of(cls, names: Sequence[Hashable]) -> Self:
         # Whatever follows the note was added by the user.
@@ -101,6 +114,8 @@ class Kind:
             )
         # Keys come first, and one may be named like another method's estimate.
         method = max(fits, key=lambda kind: (_shadows(kind), names.index(_KINDS[kind].marks[0])))
+        if method in RATES:
+            method = min(set(fits) & set(RATES), key=names.index)
         # Only its lack of a test and of labels tells `gonen_heller` from `concordance`.
         after = set(names[names.index(_KINDS[method].marks[0]) :])
         is_bare = method == "concordance" and not after & {"p_value", "concordant"}
@@ -110,6 +125,8 @@ class Kind:
         leading = names[: min(names.index(mark) for mark in marks if mark not in labels)]
         keys = tuple(name for name in leading if name not in labels + values)
         labels = tuple(name for name in labels if name in names)
+        if method in RATES and "top" in labels:  # Each group then finds its own threshold.
+            labels = tuple(name for name in labels if name != "threshold")
         doubt = "weight" in labels and (is_bare or method == "cox")
         return cls(method, marks[0], keys, labels, doubt)
 

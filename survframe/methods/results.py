@@ -1,7 +1,7 @@
 """The methods of a result."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from survframe.errors import ColumnError, SurvframeError
 from survframe.execution.query import Query
@@ -53,7 +53,8 @@ class ResultMethods(Methods[FrameT]):
         """
         names = self._names()
         kind = Kind.of(names)
-        if "se" not in names or kind.method in ("calibration", "net_benefit", "heterogeneity"):
+        se = f"{kind.prefix}se"
+        if se not in names or kind.method in ("calibration", "net_benefit", "heterogeneity"):
             raise ColumnError(
                 f"The result of `{kind.method}` has no estimate for each group with its `se`. "
                 "Pool a result such as that of `concordance`, `auc` or `report`."
@@ -66,7 +67,7 @@ class ResultMethods(Methods[FrameT]):
             raise ColumnError(f"The result has no groups to compare. Compute it with `by`.{hint}")
         roles = {
             "estimate": kind.estimate,
-            "se": "se",
+            "se": se,
             "by": [] if by is None else by,
             "label": list(kind.labels),
             "key": list(kind.keys),
@@ -78,12 +79,12 @@ class ResultMethods(Methods[FrameT]):
         statistic = Heterogeneity(kind=kind, method=method, conf_level=conf_level)
         return self._execute(Query.of(statistic, ColumnRoles(columns, Coding({}))), sources)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None) -> "Axes | Any":
         """Draw the picture that suits a result, and return its matplotlib Axes.
 
         Estimates give a forest plot, and curves a line for each group and score. The result is
         known by its column names, so it may be filtered or sorted first. A lazy one is computed.
-        This needs the extra `plot`.
+        A picture of several panels gives an array of Axes. This needs the extra `plot`.
 
         Parameters
         ----------

@@ -1,6 +1,7 @@
 """The picture of each kind of result. Only this package imports matplotlib."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pyarrow as pa
 from matplotlib.axes import Axes
@@ -27,7 +28,7 @@ _CURVES: dict[str, Callable[[Result, Axes | None], Axes]] = {
 }
 
 
-def draw(table: pa.Table, kind: Kind, ax: Axes | None) -> Axes:
+def draw(table: pa.Table, kind: Kind, ax: Axes | None) -> Axes | Any:
     if ax is not None and not isinstance(ax, Axes):
         raise OptionError(f"`ax` is a {type(ax).__name__}. Give one matplotlib Axes, or None.")
     if not table.num_rows:
@@ -38,6 +39,9 @@ def draw(table: pa.Table, kind: Kind, ax: Axes | None) -> Axes:
     result = Result(table, kind)
     if kind.method in _CURVES:
         return _CURVES[kind.method](result, ax)
+    if kind.prefix:
+        has_curve = "share" in result and result.varying({"top", "threshold"} & set(kind.labels))
+        return curves.classification(result, ax) if has_curve else forest(result, ax)
     if kind.metric in METRICS and kind.source is None:
         result = result.with_models() if METRICS[kind.metric].of_risks else result
         # Differences are read one by one, so it takes more horizons to make a curve of them.

@@ -36,6 +36,13 @@ def axes(ax: Axes | None, width: float, height: float) -> Axes:
     return ax
 
 
+def panels(count: int, width: float, height: float) -> Any:
+    """An array of Axes of that size, side by side."""
+    from matplotlib import pyplot  # noqa: PLC0415
+
+    return pyplot.subplots(1, count, figsize=(count * width, height), layout="constrained")[1]
+
+
 def titles(ax: Axes, x: str, y: str) -> None:
     ax.set_xlabel(literal(x))
     ax.set_ylabel(literal(y))

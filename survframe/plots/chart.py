@@ -15,9 +15,9 @@ from survframe.plots.result import Result, first_rows
 MOST_NAMED = 2 * len(canvas.COLOURS)
 _MOST_CURVES = 500
 _MOST_INTERVALS = 4
-_MOST_INSIDE = 6
+MOST_INSIDE = 6
 _MOST_MARKED = 25
-_NOT_SERIES = ("threshold", "bin", "size")
+_NOT_SERIES = ("threshold", "top", "bin", "size")
 
 
 class Series(NamedTuple):
@@ -70,9 +70,9 @@ class Chart:
         self.series = split(result, along, drawn)
         self.count = len(self.series)
         longest = max(len(series.name) for series in self.series)
-        beside = 0.7 + 0.07 * longest if self.count > _MOST_INSIDE else 0
+        beside = 0.7 + 0.07 * longest if self.count > MOST_INSIDE else 0
         self.ax = canvas.axes(ax, size[0] + beside, size[1])
-        self._limits = result.numbers("conf_low"), result.numbers("conf_high")
+        self._limits = result.limits()
 
     def lines(self, x: Floats, y: Floats, *, steps: bool = False, marks: bool = False) -> None:
         for series in self.series:
@@ -152,7 +152,7 @@ class Chart:
         # Matplotlib makes up a name for a line that has none.
         names = ["All" if name.startswith("_child") else name for name in names]
         if len(lines) > 1 or any(name.endswith("(no estimate)") for name in names):
-            is_beside = _MOST_INSIDE < self.count <= MOST_NAMED
+            is_beside = MOST_INSIDE < self.count <= MOST_NAMED
             beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
             canvas.legend(self.ax, lines, names, **(beside if is_beside else {"loc": corner}))
         return self.ax

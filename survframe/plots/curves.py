@@ -1,14 +1,16 @@
 """The pictures of curves."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from survframe.inference.metrics import METRICS
 from survframe.kernels.arrays import Floats
-from survframe.plots import estimates
+from survframe.plots import canvas, estimates
 from survframe.plots.canvas import REFERENCE
-from survframe.plots.chart import Chart
+from survframe.plots.chart import MOST_INSIDE, Chart, split
 from survframe.plots.result import Result
 
 _WIDE, _SQUARE = (5.6, 3.8), (4.3, 4.2)
@@ -39,6 +41,31 @@ def roc(result: Result, ax: Axes | None) -> Axes:
     chart.ax.margins(0.02)
     y = result.by_horizon("True positive rate", "at")
     return chart.finish("False positive rate", y, "lower right")
+
+
+def classification(result: Result, ax: Axes | None) -> Axes | Any:
+    """The gains curve beside that of lift. On given Axes, or with fewer rates, the first alone."""
+    if ax is not None or result.kind.estimate != "sensitivity" or "lift" not in result:
+        return _against_share(result, ax)
+    panels = canvas.panels(2, *_SQUARE)
+    _against_share(result, panels[0])
+    _against_share(Result(result.table, replace(result.kind, estimate="lift")), panels[1])
+    # One key serves both, and stands where it hides neither.
+    has_room = len(split(result, "share")) <= MOST_INSIDE
+    if key := panels[int(has_room)].get_legend():
+        key.remove()
+    return panels
+
+
+def _against_share(result: Result, ax: Axes | None) -> Axes:
+    chart, rate = Chart(result, ax, "share", _SQUARE), METRICS[result.kind.estimate]
+    chart.lines(result.numbers("share"), result.numbers(rate.name), marks=True)
+    if rate.name == "sensitivity":
+        chart.ax.axline((0, 0), slope=1, **REFERENCE)
+    elif rate.null is not None:
+        chart.ax.axhline(rate.null, **REFERENCE)
+    chart.ax.set_xlim(left=0)
+    return chart.finish(METRICS["share"].title, result.by_horizon(rate.title, "at"))
 
 
 def predictiveness(result: Result, ax: Axes | None) -> Axes:

@@ -38,7 +38,7 @@ def title(result: Result) -> str:
     words = result.by_horizon(words, "at")
     details = [
         text.label(name, value)
-        for name in ("reference", "weight")
+        for name in ("reference", "weight", "top", "threshold")
         if (value := result.constant(name)) is not None and (name, value) != ("weight", "n")
     ]
     return ", ".join([words, *details])

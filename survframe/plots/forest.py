@@ -25,8 +25,7 @@ class Estimates(NamedTuple):
 
 def forest(result: Result, ax: Axes | None) -> Axes:
     is_ratio, count = result.kind.method == "cox", result.table.num_rows
-    names = ("hazard_ratio" if is_ratio else result.kind.estimate, "conf_low", "conf_high")
-    columns = map(result.numbers, names)
+    columns = result.numbers("hazard_ratio" if is_ratio else result.kind.estimate), *result.limits()
     found = Estimates(*(np.where(c > 0, c, np.nan) if is_ratio else c for c in columns))
     down, across = _arrange(result)
     is_named = count <= _MOST_NAMED

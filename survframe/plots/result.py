@@ -41,6 +41,10 @@ class Result:
             ) from error
         return np.where(np.isfinite(values), values, np.nan)
 
+    def limits(self) -> tuple[Floats, Floats]:
+        prefix = self.kind.prefix
+        return self.numbers(f"{prefix}conf_low"), self.numbers(f"{prefix}conf_high")
+
     def _unit(self) -> str:
         column = self.table["median" if self.kind.method == "median_survival" else "time"]
         ticks = np.abs(column.drop_null().cast(pa.int64()).to_numpy()).max(initial=0)

@@ -51,4 +51,7 @@ def label(name: str, value: object) -> str:
         return horizon(value)
     if name == "metric":
         return METRICS[str(value)].title if value in METRICS else shown(value)
-    return {"weight": "weight ", "reference": "against "}.get(name, "") + shown(value)
+    if name == "top" and isinstance(value, float):
+        return f"top {100 * value:g}%"
+    words = {"weight": "weight ", "reference": "against ", "threshold": "threshold "}
+    return words.get(name, "") + shown(value)

@@ -58,6 +58,9 @@ CASES = {
     "case_weight": concordance([peers.fit(weights="sampling")], case_weight="sampling"),
     'variance="full"': concordance([], weight="S/G", variance="full"),
     'censoring="cox"': concordance([], weight="S/G", censoring="cox"),
+    "Wolbers' C": Case(
+        "concordance", options=CAUSES | {"weight": "S/G"}, outcome=("time", "cause")
+    ),
     "100 scores": Case(
         "concordance",
         ((COVARIATES * 17)[:100],),
@@ -98,6 +101,8 @@ CASES = {
     "roc": Case("roc", options=AT),
     "compare_auc": Case("compare_auc", PAIR, AT),
     "integrated_auc": Case("integrated_auc", options={"tau": 1}),
+    "classification": Case("classification", options=AT | {"thresholds": 0.5}),
+    "classification, 3 top shares": Case("classification", options=AT | {"top": [0.01, 0.05, 0.2]}),
     "incident_auc": Case("incident_auc"),
     "predictiveness": Case("predictiveness", options=AT),
     "explained_variation": Case("explained_variation", options=AT),

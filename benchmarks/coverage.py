@@ -14,11 +14,13 @@ from scipy import special
 
 import survframe
 from benchmarks.measure import header, row
+from survframe.measures.classification import RATES
 
 HORIZON = 0.6
 BOOTSTRAP = {"n_boot": 200}
 AT = {"times": HORIZON}
 CAUSES = {"event": 1, "competing": 2}
+STUDY = CAUSES | {"start": "entry", "case_weight": "sampling", "cluster": False}
 
 # Each design: the rate of censoring, whether to round, and the option that it needs.
 DESIGNS = {
@@ -68,6 +70,44 @@ def draw(design, n, replicates, seed):
     )
 
 
+def draw_cohort(rows, random):
+    """Everyone from the origin, followed to an event of one of two causes. `risk` is true."""
+    score = random.normal(size=rows)
+    other = 0.6 * score + 0.8 * random.normal(size=rows)
+    hazard, rival = 0.5 * np.exp(0.7 * score), 0.5 * np.exp(0.3 * score)
+    total = hazard + rival
+    return pl.DataFrame(
+        {
+            "replicate": np.zeros(rows, int),
+            "time": random.exponential(1 / total),
+            "status": np.where(random.random(rows) < hazard / total, 1, 2),
+            "score": score,
+            "other": other,
+            "risk": -np.expm1(-HORIZON * total) * hazard / total,
+            "old_risk": -np.expm1(-HORIZON * 0.45 * np.exp(0.4 * other)),
+        }
+    )
+
+
+def draw_study(n, replicates, seed):
+    """Those of a cohort who live to enter: all who have the event in view, and half the rest."""
+    random, rows = np.random.default_rng(seed), 3 * n * replicates
+    entry = random.uniform(-0.5, 0.5, rows).clip(0)
+    end = pl.Series(random.exponential(1 / 0.4, rows))
+    return (
+        draw_cohort(rows, random)
+        .with_columns(
+            time=pl.min_horizontal("time", end),
+            status=pl.col("status") * (pl.col("time") <= end),
+            entry=entry,
+        )
+        .with_columns(sampling=pl.when(status=1).then(1.0).otherwise(2.0))
+        .filter(pl.col("entry") < pl.col("time"), pl.col("sampling") * random.random(rows) < 1)
+        .head(n * replicates)
+        .with_columns(replicate=pl.int_range(pl.len()) // n)
+    )
+
+
 @dataclass(frozen=True)
 class Check:
     """An interval for `estimate`, or with no estimate a test whose null is true."""
@@ -83,13 +123,12 @@ class Check:
 
     def takes(self, design):
         parameters = inspect.signature(getattr(survframe.Surv, self.method)).parameters
-        needs = DESIGNS[design][2].keys()
-        return needs <= parameters.keys() and not (
-            needs and self.options.get("variance") == "score"
+        return design.keys() <= parameters.keys() and not (
+            design and self.options.get("variance") == "score"
         )
 
     def run(self, frame, design, **more):
-        options = self.options | DESIGNS[design][2] | more
+        options = self.options | design | more
         method = getattr(frame.surv, self.method)
         return method("time", self.status, *self.columns, by="replicate", **options).filter(
             self.keep
@@ -101,9 +140,8 @@ class Check:
         no_errors = {"n_boot": 0} if "n_boot" in self.options else {}
         return self.estimate and self.run(population, design, **no_errors)[self.estimate].item()
 
-    def rate(self, frame, design, truth):
+    def rate(self, result, truth):
         """In percent. A replicate that has no interval counts as a miss."""
-        result = self.run(frame, design)
         if self.estimate is None:
             return 100 * (result["p_value"] >= 0.05).sum() / len(result)
         low, high = (pl.col(f"{self.prefix}conf_{end}") for end in ("low", "high"))
@@ -124,6 +162,10 @@ def concordance(**options):
 
 def one_of(method, columns, name, **more):
     return Check(method, columns, name, AT, f"{name}_", **more)
+
+
+def classification(name, **cut):
+    return Check("classification", SCORE, name, AT | cut, f"{name}_")
 
 
 def bootstrapped(method, **options):
@@ -148,11 +190,13 @@ INTERVALS = {
     'cox, weight="S"': Check("cox", SCORE, "hazard_ratio", {"weight": "S"}),
     "auc": Check("auc", SCORE, "auc", AT),
     "compare_auc": Check("compare_auc", PAIR, "difference", AT),
+    "integrated_auc": Check("integrated_auc", SCORE, "integrated_auc", {"tau": 1}),
+    **{name: classification(name, thresholds=0.5) for name in RATES},
+    **{f"{name}, top 20%": classification(name, top=0.2) for name in RATES[1:]},
     "brier": Check("brier", RISK, "brier", AT),
     "compare_brier": Check("compare_brier", RISKS, "difference", AT),
-    "ipa": Check(
-        "report", SCORE, "estimate", AT | {"risk": "risk"}, keep=pl.col("metric") == "ipa"
-    ),
+    "ipa": one_of("brier", RISK, "ipa"),
+    "net_benefit": Check("net_benefit", RISK, "net_benefit", AT | {"thresholds": 0.3}),
     "calibration, 10 bins": Check("calibration", RISK, "observed", AT),
     "calibration, bins with an interval": Check(
         "calibration", RISK, "observed", AT, where_given=True
@@ -165,6 +209,14 @@ INTERVALS = {
     "nri_controls": one_of("reclassification", RISKS, "nri_controls"),
     "idi": one_of("reclassification", RISKS, "idi"),
 }
+# Harrell's C depends on the censoring, and two more weights have no meaning with competing events.
+ALL_AT_ONCE = {
+    name: replace(check, status="status")
+    for name, check in INTERVALS.items()
+    if check.takes(STUDY)
+    and name
+    not in ("concordance", 'weight="S"', 'weight="I"', "calibration, bins with an interval")
+} | {"compare_concordance": Check("compare_concordance", PAIR, "difference", UNO)}
 FEW = {
     f"{name}, {side}": (INTERVALS[name], side)
     for name, sides in {
@@ -201,13 +253,13 @@ BOOTSTRAPS = {
 
 def table(title, checks, sizes, replicates):
     rates = {name: [] for name in checks}
-    for seed, design in enumerate(DESIGNS):
+    for seed, (design, (*_, options)) in enumerate(DESIGNS.items()):
         population = draw(design, 3_000_000, 1, [seed])
         frames = [draw(design, n, replicates, [seed, n]) for n in sizes]
         for name, check in checks.items():
-            if check.takes(design):
-                truth = check.truth(population, design)
-                rates[name].append([check.rate(frame, design, truth) for frame in frames])
+            if check.takes(options):
+                truth = check.truth(population, options)
+                rates[name].append([check.rate(check.run(x, options), truth) for x in frames])
             else:
                 rates[name].append([])
     header(f"{title}, n = {' / '.join(map(str, sizes))}", "", *DESIGNS)
@@ -222,7 +274,7 @@ def show(rate, low=93.5, high=96.5):
 def with_few(counts, replicates):
     """The intervals that are given, with so many cases, controls or events in about 200 rows."""
     rates = {}
-    for seed, design in enumerate(DESIGNS):
+    for seed, (design, (*_, options)) in enumerate(DESIGNS.items()):
         population = draw(design, 1_000_000, 1, [seed])
         for count in counts:
             for name, (check, side) in FEW.items():
@@ -232,11 +284,27 @@ def with_few(counts, replicates):
                 n = round(count / population.select(_count(side, horizon).mean()).item())
                 exact = _count(side, horizon).sum().over("replicate") == count
                 rows = draw(design, n, replicates, [seed, count]).filter(exact)
-                rate = at.rate(rows, design, at.truth(population, design))
+                rate = at.rate(at.run(rows, options), at.truth(population, options))
                 rates.setdefault(name, {}).setdefault(design, []).append(rate)
     header(f"Intervals that hold the truth, from {' / '.join(map(str, counts))}", "", *DESIGNS)
     for name, cells in rates.items():
         row(name, *(" / ".join(show(x, 92, 100) for x in cell) for cell in cells.values()))
+
+
+def all_at_once(n, replicates):
+    """Competing events, late entry and a sample that favours events, against the whole cohort."""
+    cohort = draw_cohort(4_000_000, np.random.default_rng(0))
+    studies = draw_study(n, replicates, 1)
+    header(f"Every design at once, n = {n}", "", "Cohort", "Bias", "Spread", "Mean se", "Coverage")
+    for name, check in ALL_AT_ONCE.items():
+        truth, result = check.truth(cohort, CAUSES), check.run(studies, STUDY)
+        error = result.select(pl.col(check.estimate) - truth).to_series()
+        row(
+            name,
+            f"{truth:.4f}" if isinstance(truth, float) else "-",
+            *(f"{x:.4f}" for x in (error.mean(), error.std(), result[f"{check.prefix}se"].mean())),
+            show(check.rate(result, truth)),
+        )
 
 
 def _count(side, horizon):
@@ -253,7 +321,7 @@ def _horizon_with(population, share, side):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
-    tables = ["intervals", "tests", "few", "bootstrap"]
+    tables = ["intervals", "tests", "few", "designs", "bootstrap"]
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--sizes", nargs="+", type=int, default=[100, 300, 1000])
     parser.add_argument("--replicates", type=int, default=4000)
@@ -264,6 +332,8 @@ if __name__ == "__main__":
         table("Tests that keep a true null", TESTS, options.sizes, options.replicates)
     if "few" in options.tables:
         with_few([2, 5, 10, 20], options.replicates * 5)
+    if "designs" in options.tables:
+        all_at_once(max(options.sizes), options.replicates)
     if "bootstrap" in options.tables:
         table(
             "Bootstrap intervals that hold the truth",

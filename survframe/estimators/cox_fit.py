@@ -138,19 +138,27 @@ class CoxFit:
         risk = risk_from(predictor + groups.broadcast(log_hazard))
         if tier is None:
             return risk
-        moves = np.abs(tier + groups.broadcast(self._moved.log_hazard_at(cut) - log_hazard))
+        moves = np.abs(tier + groups.broadcast(self.moved.log_hazard_at(cut) - log_hazard))
         limit = np.where(np.minimum(risk, 1 - risk) < SAME_TIER, risk.round(), np.nan)
         return np.where(moves > SAME_TIER, limit, risk)
 
     @cached
-    def _moved(self) -> "CoxFit":
+    def moved(self) -> "CoxFit":
         return replace(self, coef=self.coef + self.drift)
+
+    def _of_predictor(self) -> Likelihood:
+        groups = self.likelihood.cohort.risk_sets.groups
+        return replace(self.likelihood, x=combine(self.likelihood.x, self.coef, groups)[None])
 
     @cached
     def log_hazard(self) -> Floats:
-        groups = self.likelihood.cohort.risk_sets.groups
-        alone = replace(self.likelihood, x=combine(self.likelihood.x, self.coef, groups)[None])
-        return alone.hazard(np.ones((len(self.coef), 1)), with_residuals=False)[0]
+        return self._of_predictor().hazard(np.ones((len(self.coef), 1)), with_residuals=False)[0]
+
+    def log_steps(self) -> Floats:
+        """The log of the hazard's step at the first record of each block of events, else -inf."""
+        steps, count = np.full(self.likelihood.x.shape[1], -np.inf), len(self.coef)
+        self._of_predictor().evaluate(np.ones((count, 1)), np.ones(count, bool), steps)
+        return steps
 
     def log_hazard_at(self, cut: Ints) -> Floats:
         return self.likelihood.cohort.risk_sets.strata.before(self.log_hazard, cut, -np.inf)

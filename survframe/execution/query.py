@@ -11,7 +11,6 @@ from survframe.inputs.columns import Table
 from survframe.inputs.reader import read
 from survframe.inputs.roles import ColumnRoles
 from survframe.measures.base import (
-    FLOAT,
     MOST_ESTIMATES,
     Fields,
     RowStatistic,
@@ -70,7 +69,7 @@ class Query:
         with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
             everyone, cohort = read(self.roles, table, self.statistic.horizons)
             if isinstance(self.statistic, RowStatistic):
-                added = zip(self.schema, self.statistic.add(everyone, cohort), strict=True)
-                return {name: to_arrow(values, FLOAT, len(values)) for name, values in added}
+                added = zip(self.schema.items(), self.statistic.add(everyone, cohort), strict=True)
+                return {name: to_arrow(values, kind, len(values)) for (name, kind), values in added}
             self.statistic.refuse_large(everyone.groups.count, MOST_ESTIMATES)
             return assemble(self.schema, everyone, self.statistic.compute(cohort))

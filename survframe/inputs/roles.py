@@ -13,7 +13,7 @@ from survframe.inputs.predictions import Layout, Model, Prediction, models_of
 from survframe.inputs.status import Coding
 from survframe.inputs.time import Scale
 
-LABELS = ("by", "label", "key", "note", "strata", "cluster", "between")
+LABELS = ("by", "label", "key", "note", "strata", "cluster", "between", "folds")
 SCORES = ("score", "reference")
 TERMS = ("covariates", "censoring")
 RISKS = ("risk", "reference_risk")

@@ -15,7 +15,7 @@ from survframe.inputs.predictions import Layout
 from survframe.inputs.roles import RISKS, ColumnRoles
 from survframe.inputs.status import Coding
 from survframe.inputs.time import Time
-from survframe.measures.base import RowStatistic, Statistic
+from survframe.measures.base import COUNT, RowStatistic, Statistic
 
 FrameT = TypeVar("FrameT")
 
@@ -63,6 +63,7 @@ ROLES = (
     "case_weight",
     "frequency",
     "train",
+    "folds",
 )
 _LABELLED = ("score", "covariates", "risk")
 
@@ -165,6 +166,11 @@ class Methods(ABC, Generic[FrameT]):
         return bound
 
     def _check_new_names(self, statistic: RowStatistic, query: Query) -> None:
+        if query.schema.get("fold") == COUNT and "fold" in self._names():
+            raise ColumnError(
+                "The frame already has a column 'fold', which a number of `folds` would add. "
+                "Give folds='fold' to use it, or else drop or rename it."
+            )
         if statistic.name is None:
             for name in query.schema.keys() & set(self._names()):
                 raise ColumnError(

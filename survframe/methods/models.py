@@ -1,5 +1,6 @@
 """The methods of regression models."""
 
+from numbers import Number
 from typing import Literal
 
 from survframe.measures.aalen import Aalen
@@ -114,9 +115,16 @@ class ModelMethods(Methods[FrameT]):
         ties: Literal["efron", "breslow"] = "efron",
         times: Times | None = None,
         train: IntoColumn = None,
+        folds: int | IntoColumn = None,
+        seed: int = 0,
         by: IntoColumns = None,
+        strata: IntoColumns = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
+        competing: Status = None,
         name: str | None = None,
     ) -> FrameT:
         """Fit a model in each group, and add its predictions.
@@ -134,6 +142,13 @@ class ModelMethods(Methods[FrameT]):
             several. Without it, add the centred linear predictor, named "score".
         train
             A boolean column: fit on the rows where it is true, and predict for all.
+        folds, seed
+            A column, or a number of folds to deal at random and add as "fold". Each fold is
+            predicted from a fit on the others.
+        strata
+            Give each stratum its own baseline hazard.
+        competing
+            Fit a Cox model to each cause, and add the absolute risk of the event. Needs `times`.
         name
             Another name for the new column. Only a name given here replaces a column.
 
@@ -152,4 +167,5 @@ class ModelMethods(Methods[FrameT]):
         │ 68  ┆ 1   ┆ 0.348295 ┆ 0.694624 │
         └─────┴─────┴──────────┴──────────┘
         """
-        return self._run(WithRisk, locals())
+        dealt = {"folds": None, "n_folds": folds} if isinstance(folds, Number) else {}
+        return self._run(WithRisk, locals() | dealt)

@@ -50,7 +50,7 @@ def test_levels_without_events_change_no_other_term(levels, options):
 
 
 @pytest.mark.parametrize("levels", ["z", "R", "Rxyz"])
-@pytest.mark.parametrize(("times", "name", "limit"), [(5, "risk", 0), (None, "score", None)])
+@pytest.mark.parametrize(("times", "name", "limit"), [(5, "risk", 0), (None, "score", -np.inf)])
 def test_levels_without_events_change_no_other_prediction(surv, levels, times, name, limit):
     options = {"times": times, "name": name}
     expected = eager(sample()).with_risk(*MODEL, **options)[name].to_list()
@@ -208,3 +208,22 @@ def test_gonen_heller_takes_a_level_for_immune_only_if_it_was_followed(kind, unt
     result = newcomers(until, kind).surv.gonen_heller("time", "status", "new")
     assert_columns(result, {"concordance": expected}, 1e-6)
     assert expected or "followed too little" in result["note"][0]
+
+
+@pytest.mark.parametrize("kind", [pl.Boolean, pl.String])
+@pytest.mark.parametrize(("until", "expected"), [(0, None), (0.01, None), (2, 0)])
+def test_a_level_is_safe_only_for_as_long_as_it_was_followed(surv, kind, until, expected):
+    rows = newcomers(until, kind)
+    both = pl.concat([rows.with_columns(site=0), newcomers(3, kind).with_columns(site=1)])
+    risk = surv(both).with_risk("time", "status", "new", times=2, by="site")["risk"]
+    assert risk[300:400].to_list() == [expected] * 100
+    assert risk[700:].to_list() == [0] * 100
+    assert risk[:300].is_between(0.8, 0.92).sum() == 300
+
+
+def test_infinite_scores_keep_their_rows_in_the_concordance():
+    first = with_levels("y", status=1, time=0.1)
+    rows = pl.concat([first, with_levels("z").tail(3)], how="vertical_relaxed")
+    rows = rows.surv.with_risk(*MODEL, name="p")
+    assert rows["p"].tail(6).to_list() == [np.inf] * 3 + [-np.inf] * 3
+    assert rows.surv.concordance("time", "status", "p")["n_missing"].item() == 0

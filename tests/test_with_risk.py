@@ -130,8 +130,8 @@ def test_there_is_no_risk_before_the_first_entry():
 def test_a_level_without_events_of_a_cause_nulls_nobody(level, cause):
     rare = MGUS.filter(pl.col("ptime") > 70, cause=cause)[:4].with_columns(sex=pl.lit(level))
     result = predict(pl.concat([rare, MGUS]), **COMPETING)
-    assert result.null_count().row(0) == (0, 0)
-    assert (result["risk_240"][:4] == 0).all() == (cause != 1)
+    assert result.null_count().row(0) == (0, 4 * (cause == 0))  # Those were lost before 240.
+    assert (result["risk_240"][:4].to_list() == [0] * 4) == (cause == 2)
     assert_same(result[4:], predict(MGUS, **COMPETING), 0.1 if cause else 1e-7)
 
 

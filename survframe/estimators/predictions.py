@@ -13,7 +13,7 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.terms import Terms
 from survframe.inputs.time import Horizon
 from survframe.kernels.absolute_risk import advance
-from survframe.kernels.arrays import Floats, Ints, Mask
+from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Mask
 from survframe.kernels.records import CENSORED, COMPETING, EVENT, NEW_TIME
 from survframe.kernels.segments import Partition, pick
 from survframe.kernels.sorting import refine, sort
@@ -42,6 +42,7 @@ def predict_by_cox(
         other = _Cause.of(_terms_of_cause(cohort, COMPETING), targets, ties)
         failures.append(other.fit.reason("the Cox fit of the competing events"))
         risks = _absolute_risks(cause, other, strata, cuts)
+    followed = cause.followed(cohort, targets)
     for horizon, cut, risk in zip(horizons, cuts, risks, strict=True):
         known, groups = risk_sets.knows(horizon), risk_sets.strata_by_group
         ended = groups.sum(known) == 0, "nobody was followed this long"
@@ -49,6 +50,10 @@ def predict_by_cox(
             known = known & (cut > risk_sets.strata.starts)
         early = groups.sum(known) == 0, "nobody had entered by then"
         is_known = is_seen & strata.broadcast(known)
+        if cause.tier is not None:
+            # A level without events is known to be safe only for as long as it was followed.
+            is_safe = (risk == 0) & strata.broadcast(cause.fit.log_hazard_at(cut) > -np.inf)
+            is_known = is_known & (~is_safe | (followed > horizon.before))
         values = risk if is_known.all() else np.where(is_known, risk, np.nan)
         yield _null_where(targets, values, [*no_events(cohort), ended, early, *failures])
 
@@ -109,19 +114,42 @@ class _Cause:
         def centred(coef: Floats) -> Floats:
             return predict(coef) - targets.groups.broadcast((coef * fit.means).sum(axis=1))
 
-        return cls(fit, centred(fit.coef), centred(fit.drift) if fit.drift.any() else None)
+        predictor = centred(fit.coef)
+        if fit.constant.any():
+            predictor[fit.departs(centred)] = np.nan
+        return cls(fit, predictor, centred(fit.drift) if fit.drift.any() else None)
 
     def score(self, groups: Partition) -> Floats:
         fit, predictor, risk_sets = self.fit, self.predictor, self.fit.likelihood.cohort.risk_sets
         counted = risk_sets.weights.clip(0) if risk_sets.has_late_entry else risk_sets.weights
+        is_apart = np.zeros(1, bool)
         if self.tier is not None:  # Only the rows of one tier have finite scores.
             chosen, main = _commonest_tier(fit)
             counted = counted * chosen
             is_apart = np.abs(self.tier - groups.broadcast(main)) >= SAME_TIER
-            predictor = np.where(is_apart, np.nan, predictor)
         origin = (fit.dot(counted) * fit.coef).sum(axis=1) / risk_sets.groups.sum(counted)
         score: Floats = predictor - groups.broadcast(origin)
-        return score
+        if not is_apart.any():
+            return score
+        # A tier that has not run away from that one is in no order with it.
+        limit = np.where(np.abs(score) > -np.log(SAME_TIER), score * np.inf, np.nan)
+        return np.where(is_apart, limit, score)
+
+    def followed(self, cohort: Cohort, targets: Cohort) -> Floats:
+        """Until when each target's tier was followed: for ever, if its last rows had events."""
+        if self.tier is None:
+            return NO_FLOATS
+        risk_sets, tiers = self.fit.likelihood.cohort.risk_sets, self.fit.tiers
+        _, first, tiers = np.unique(tiers, return_index=True, return_inverse=True)
+        time, until = cohort["time"][risk_sets.order], np.full(len(first), -np.inf)
+        np.maximum.at(until, tiers, time)
+        is_lost = (time == until[tiers]) & (cohort["status"][risk_sets.order] == CENSORED)
+        until[np.bincount(tiers, is_lost) == 0] = np.inf
+        # Complex numbers sort by group, and then by tier.
+        known = (risk_sets.groups.ids() + 1j * self.fit.predictor(self.fit.drift))[first]
+        wanted = targets.groups.broadcast(np.arange(targets.groups.count)) + 1j * self.tier
+        found = known.searchsorted(wanted - 1j * SAME_TIER).clip(max=len(known) - 1)
+        return np.where(np.abs(known[found] - wanted) < SAME_TIER, until[found], -np.inf)
 
     def risk(self, strata: Partition, cut: Ints) -> Floats:
         """The risk if there were no other cause."""

@@ -62,7 +62,8 @@ def test_the_first_rate_is_pooled_at_each_cut(cut):
     sites = COHORT.with_columns(site=pl.col("cluster") % 3)
     result = sites.surv.classification(*OUTCOME, "score", times=10, by="site", **cut)
     label, (cuts,) = "top" if "top" in cut else "threshold", cut.values()
-    for rate, rows in (("sensitivity", result), ("ppv", result.select("site", label, "^ppv.*$"))):
+    before = ("sensitivity", "specificity")
+    for rate, rows in (("sensitivity", result), ("ppv", result.drop(*before))):
         pooled = rows.surv.heterogeneity(method="dl")
         assert pooled.select(label, "pooled_from").rows() == [(x, rate) for x in cuts]
         long = (

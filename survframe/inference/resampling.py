@@ -1,5 +1,6 @@
 """The bootstrap and cross-validation. The replicates or folds of a batch are more groups."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -143,6 +144,7 @@ def _copies(cohort: Cohort, alike: Partition) -> Floats:
 
 def _in_batches(run: Callable[[int, int], T], cuts: list[int]) -> Iterator[T]:
     """Run from each cut to the next, a few at a time, and show the progress if that is slow."""
+    warnings.filterwarnings("ignore", "IProgress not found")  # A notebook need not have widgets.
     from tqdm.auto import tqdm  # noqa: PLC0415 - in a notebook, the import loads widgets
 
     with tqdm(total=cuts[-1], delay=_SECONDS_BEFORE_PROGRESS, leave=False, disable=None) as bar:

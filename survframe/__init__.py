@@ -4,12 +4,14 @@ from survframe import datasets
 from survframe.accessors import register as _register
 from survframe.accessors import surv
 from survframe.errors import ColumnError, DataError, OptionError, SurvframeError
+from survframe.inputs.curve import Curve
 from survframe.methods import Surv
 from survframe.scoring import Scorer, lightgbm_metric, scorer, xgboost_metric
 
 __version__ = "0.1.0"
 __all__ = [
     "ColumnError",
+    "Curve",
     "DataError",
     "OptionError",
     "Scorer",

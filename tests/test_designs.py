@@ -16,6 +16,7 @@ from tests.slow.designs import Study, study
 from tests.slow.horizon import assert_columns, close
 
 AT = {"times": 6}
+CURVE = survframe.Curve(["old", "risk"], [4, 8], kind="risk")
 MEASURES = {
     "concordance": (["score"], {"weight": ["n", "S/G"], "tau": 8}),
     "compare_concordance": (["score", "other"], {"weight": "S/G", "tau": 8}),
@@ -28,6 +29,13 @@ MEASURES = {
     "compare_brier": (["risk", "old"], AT),
     "reclassification": (["risk", "old"], AT),
     "net_benefit": (["risk"], AT | {"thresholds": [0.2, 0.4]}),
+    "calibration": (["risk"], AT | {"bins": 3}),
+    "calibration_summary": (["risk"], AT),
+    "calibration_curve": (["risk"], AT | {"points": 5}),
+    "report": (["score"], AT | {"risk": "risk", "reference": "other", "reference_risk": "old"}),
+    "integrated_brier": ([CURVE], {"tau": 7}),
+    "compare_integrated_brier": ([CURVE, {8: "old"}], {"tau": 7}),
+    "compare_integrated_auc": ([CURVE, "other"], {"tau": 7}),
     "kaplan_meier": ([], {"times": [3, 6]}),
     "cumulative_incidence": ([], {}),
 }
@@ -129,12 +137,13 @@ def test_an_absent_competing_code_changes_nothing(method, others):
     ),
 )
 def test_split_follow_up_changes_nothing(method, others):
-    is_split = (pl.col("start") < 3) & (pl.col("time") > 3)
-    early = FRAME.filter(is_split).with_columns(time=3, status=0, cause=0).cast(FRAME.schema)
-    late = FRAME.with_columns(start=pl.when(is_split).then(3).otherwise("start"))
+    is_split = (pl.col("start") < 3.5) & (pl.col("time") > 3.5)
+    whole = FRAME.cast({"start": float, "time": float})
+    early = whole.filter(is_split).with_columns(time=3.5, status=0, cause=0).cast(whole.schema)
+    late = whole.with_columns(start=pl.when(is_split).then(3.5).otherwise("start"))
     cluster = {"cluster": "family"} if takes(method, "cluster") else {}
     results = (
-        run(x, method, ("start", *others), **cluster) for x in (pl.concat([early, late]), FRAME)
+        run(x, method, ("start", *others), **cluster) for x in (pl.concat([early, late]), whole)
     )
     assert_same(*(result.drop(COUNTS) for result in results), 1e-6)
 
@@ -221,6 +230,7 @@ def test_a_gap_in_the_risk_set_gives_null(surv):
         "auc": surv(frame).auc(score="x", times=7, **call),
         "brier": surv(frame).brier(risk="x", times=7, **call),
         "net_benefit": surv(frame).net_benefit(risk="x", times=7, thresholds=0.2, **call),
+        "predicted": surv(frame).calibration(risk="x", times=7, bins=1, **call),
         "concordance": surv(frame).concordance(score="x", weight="S/G", cluster=False, **call),
     }.items():
         assert result[name].item() is None, name

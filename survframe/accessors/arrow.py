@@ -11,7 +11,7 @@ from survframe.errors import ColumnError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, absent, is_text
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn
+from survframe.methods.base import Found, IntoColumn, check_rows
 
 _MOST_BYTES = 2**31 - 2
 
@@ -34,6 +34,10 @@ class ArrowSurv(Surv[pa.Table]):
         if self._names().count(column) > 1:
             raise repeated(argument, column)
         return [Found(column, self._frame[column].type, self._frame[column])]
+
+    def _adopt(self, argument: str, lists: pa.Array) -> pa.ChunkedArray:
+        check_rows(argument, lists, len(self._frame))
+        return pa.chunked_array([lists])
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> pa.Table:
         return run(query, sources, self._frame)

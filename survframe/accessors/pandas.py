@@ -15,7 +15,7 @@ from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, absent
 from survframe.inputs.roles import SCORES
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn, IntoColumns
+from survframe.methods.base import Found, IntoColumn, IntoColumns, check_rows
 
 
 class Source(NamedTuple):
@@ -40,6 +40,10 @@ class PandasSurv(Surv[pd.DataFrame]):
         name, series = evaluate(self._frame, argument, column)
         source = export(series, argument, name)
         return [Found(name, source.data.type, source)]
+
+    def _adopt(self, argument: str, lists: pa.Array) -> Source:
+        check_rows(argument, lists, len(self._frame))
+        return export(pd.Series(pd.arrays.ArrowExtensionArray(lists)), argument, "curve")
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> pd.DataFrame:
         return build(query, query.run(table_of(sources)), sources, self._frame)

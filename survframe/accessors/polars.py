@@ -13,7 +13,7 @@ from survframe.errors import ColumnError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn
+from survframe.methods.base import Found, IntoColumn, check_rows
 
 PolarsFrameT = TypeVar("PolarsFrameT", pl.DataFrame, pl.LazyFrame)
 
@@ -24,6 +24,12 @@ class PolarsSurv(Surv[PolarsFrameT]):
 
     def _find(self, argument: str, column: IntoColumn) -> Sequence[Found]:
         return _Finder(self._frame).find(argument, column)
+
+    def _adopt(self, argument: str, lists: pa.Array) -> Any:
+        if isinstance(self._frame, pl.LazyFrame):
+            return super()._adopt(argument, lists)
+        check_rows(argument, lists, len(self._frame))
+        return pl.Series(lists)
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> PolarsFrameT:
         frame = self._frame

@@ -112,6 +112,8 @@ class SparkSurv(Surv[DataFrame]):
 
 def _arrow_type(argument: str, field: types.StructField) -> pa.DataType:
     kind = field.dataType
+    if isinstance(kind, types.ArrayType):
+        return pa.list_(_arrow_type(argument, types.StructField(field.name, kind.elementType)))
     if isinstance(kind, types.DecimalType):
         return pa.decimal128(kind.precision, kind.scale)
     if kind.typeName() not in _ARROW_TYPES:

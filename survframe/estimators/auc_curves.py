@@ -9,7 +9,7 @@ from survframe.estimators.pairs import earlier_mass, wins
 from survframe.estimators.sample import AtHorizon
 from survframe.estimators.scores import Score
 from survframe.estimators.steps import Steps
-from survframe.estimators.time_weights import PETO, influence_of_sum
+from survframe.estimators.time_weights import influence_over_time
 from survframe.inference.estimate import Estimate, snap_rounding
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask
@@ -192,10 +192,7 @@ class AreaCurve:
         of_scale, is_inside = np.zeros(len(risk_sets)), weight > 0
         of_scale[steps.cuts[is_inside]] = (scale * (gain * won - loss * cases * weight))[is_inside]
         cut = self.at.control_cut if self.is_static else risk_sets.strata.ends
-        powers = PETO if risk_sets.has_late_entry else None
-        influence = influence_of_sum(risk_sets, cut, terms + of_scale, NO_FLOATS, powers, mean=True)
-        influence += (as_passing - of_scale) / risk_sets.groups.broadcast(size)
-        return influence
+        return influence_over_time(risk_sets, cut, terms, as_passing, of_scale)
 
     def _own_auc(self) -> Floats:
         """For each event, the AUC at its time."""

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from survframe.estimators.censoring import CoxCensoring
-from survframe.estimators.pairs import Counts, Pairing, count_pairs, count_ties, wins_of
-from survframe.estimators.scores import Score
+from survframe.estimators.curve_pairs import RankedPairs
+from survframe.estimators.pairs import Counts, Pairing, count_pairs, count_ties
 from survframe.inference.reasons import Reason, null_where
 from survframe.kernels.arrays import Floats, Ints
 
@@ -18,10 +18,10 @@ _LARGEST_HAZARD = 40.0
 
 
 def conditional_counts(
-    score: Score, censoring: CoxCensoring, cut: Ints
+    ranked: RankedPairs, censoring: CoxCensoring, cut: Ints
 ) -> tuple[Counts, dict[str, Floats], list[Reason]]:
     """The comparable pairs, the tied ones, and why they may be undefined."""
-    cohort, ranks, risk_sets = score.cohort, score.ranks, score.cohort.risk_sets
+    cohort, ranks, risk_sets = ranked.cohort, ranked.ranks, ranked.cohort.risk_sets
     strata = risk_sets.strata
     event_weight = risk_sets.event_weights(censoring.weights, cut)
     ties = count_ties(
@@ -41,7 +41,7 @@ def conditional_counts(
     reach = worst[worst <= _LARGEST_HAZARD].max(initial=0)
     mass, sums = risk_sets.weights, np.zeros((3, cohort.groups.count))
     for power in range(1, int(reach + 7 * math.sqrt(reach) + 12 * (reach > 0)) + 2):
-        sums += count_pairs(risk_sets, wins_of(risk_sets, ranks), Pairing(event_weight, mass))[0]
+        sums += count_pairs(risk_sets, ranked.wins, Pairing(event_weight, mass))[0]
         mass, event_weight = mass * risk, event_weight * hazard / power
 
     extreme = ~((worst <= _LARGEST_HAZARD) & np.isfinite(sums).all(axis=0))

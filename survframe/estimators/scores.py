@@ -1,20 +1,21 @@
 """A model's scores and risks on some rows, and their order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from survframe.cached import cached
+from survframe.estimators.curves import Curves
 from survframe.inputs.cohort import Cohort
-from survframe.inputs.columns import Column
+from survframe.inputs.columns import Column, is_list
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.labels import read_scores
 from survframe.inputs.numbers import flip, sortable
-from survframe.inputs.predictions import Model
+from survframe.inputs.predictions import Model, Prediction
 from survframe.inputs.time import NO_HORIZON, Horizon
-from survframe.kernels.arrays import Array, Floats
+from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import Ranks, sort
@@ -22,11 +23,19 @@ from survframe.kernels.sorting import Ranks, sort
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """A value for each row, higher for an earlier event. Horizons share its sorts and fits."""
+    """A value for each row, higher for an earlier event. Horizons share its sorts and fits.
+
+    Where rounding may have tied some values, `unrounded` has their true order.
+    """
 
     cohort: Cohort
     column: Column
     values: Array
+    unrounded: Floats | None = None
+
+    @property
+    def _keys(self) -> Array:
+        return self.values if self.unrounded is None else self.unrounded
 
     def by_record(self) -> Floats:
         return self.cohort.risk_sets.arrange(self.values).astype(np.float64, copy=False)
@@ -34,7 +43,7 @@ class Score:
     @cached
     def ranks(self) -> Ranks:
         """Each record's rank within its stratum."""
-        ranks = self.cohort.beside(lambda: sort(self.values, self.cohort.strata[0]).ranks())
+        ranks = self.cohort.beside(lambda: sort(self._keys, self.cohort.strata[0]).ranks())
         return Ranks(self.cohort.risk_sets.arrange(ranks.rank), ranks.levels)
 
     @cached
@@ -43,11 +52,18 @@ class Score:
 
     def sort(self, meanwhile: Callable[[], object]) -> DistinctScores:
         """Sort the records within strata. `meanwhile` is work for a thread that would be idle."""
+        distinct = self._sort(meanwhile)
+        if self.unrounded is None:
+            return distinct
+        values = gather(self.by_record(), distinct.order)
+        return replace(distinct, ordering=replace(distinct.ordering, values=values))
+
+    def _sort(self, meanwhile: Callable[[], object]) -> DistinctScores:
         cohort = self.cohort
         if cohort.roles.has("start"):
             strata = Partition.of_segments(cohort.risk_sets.strata)
-            return DistinctScores.of(cohort.risk_sets.arrange(self.values), strata)
-        rows = cohort.beside(lambda: DistinctScores.of(self.values, cohort.strata[0]))
+            return DistinctScores.of(cohort.risk_sets.arrange(self._keys), strata)
+        rows = cohort.beside(lambda: DistinctScores.of(self._keys, cohort.strata[0]))
         order = cohort.beside(lambda: gather(invert(cohort.risk_sets.order), rows.order), meanwhile)
         return DistinctScores(replace(rows.ordering, order=order), rows.run_starts)
 
@@ -73,7 +89,8 @@ class Score:
 
     def as_precise(self, thresholds: Floats) -> Floats:
         """Round thresholds as a float32 column was rounded, so that 0.7 in it is not below 0.7."""
-        is_narrow = self.column.type == pa.float32()
+        kind = self.column.type
+        is_narrow = (kind.value_type if is_list(kind) else kind) == pa.float32()
         return thresholds.astype(np.float32).astype(np.float64) if is_narrow else thresholds
 
 
@@ -86,16 +103,37 @@ class Predictions:
 
     @cached
     def score(self) -> Score:
-        return self._read(self.model.score.column_at(NO_HORIZON))
+        """The one score of a model that has no curve."""
+        return self._read(self.model.score, NO_HORIZON)
+
+    @cached
+    def curves(self) -> Curves:
+        return Curves(self.cohort, self.model.score)
 
     def score_at(self, horizon: Horizon) -> Score:
-        score = self.model.score
-        return self._read(score.column_at(horizon)) if score.horizons else self.score
+        return self._read(self.model.score, horizon) if self.model.score.grid else self.score
 
     def risk_at(self, horizon: Horizon) -> Floats:
         """Each record's predicted risk."""
         assert self.model.risk is not None
-        return self._read(self.model.risk.column_at(horizon)).by_record()
+        return self._read(self.model.risk, horizon).by_record()
 
-    def _read(self, column: Column) -> Score:
-        return Score(self.cohort, column, self.cohort[column])
+    def rankings(self, cut: Ints) -> Iterator[tuple[Score, Ints, Ints]]:
+        """Each score that ranks some events before a cut, and the records from and up to which."""
+        if not self.model.score.grid:
+            yield self.score, self.cohort.risk_sets.strata.starts, cut
+            return
+        cuts = np.minimum(self.curves.cuts, cut)
+        for place, time in enumerate(self.model.score.grid):
+            if not place or (cuts[place] < cuts[place + 1]).any():
+                yield self.score_at(time), cuts[place], cuts[place + 1]
+
+    def _read(self, prediction: Prediction, horizon: Horizon) -> Score:
+        column = prediction.columns_at(horizon)[0]
+        if not prediction.grid:
+            return Score(self.cohort, column, self.cohort[column])
+        curves, (place, is_on_grid) = Curves(self.cohort, prediction), prediction.place(horizon)
+        if not is_on_grid or prediction.layout.kind == "risk":
+            return Score(self.cohort, column, next(curves.risks([horizon])))
+        (values,) = curves.values([place])
+        return Score(self.cohort, column, curves.risk(values), curves.ranking(values))

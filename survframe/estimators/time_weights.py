@@ -125,3 +125,17 @@ def influence_of_sum(
     else:
         through_risk_sets(*records, *sums, *powers)
     return influence
+
+
+def influence_over_time(
+    risk_sets: RiskSets, cut: Ints, own: Floats, passing: Floats, of_scale: Floats
+) -> Floats:
+    """The influence on a mean over many horizons.
+
+    `own` terms hold their record's weight of time. Those of `passing` a horizon hold that of the
+    next record to leave, under which `of_scale` totals them.
+    """
+    powers = PETO if risk_sets.has_late_entry else None
+    influence = influence_of_sum(risk_sets, cut, own + of_scale, NO_FLOATS, powers, mean=True)
+    influence += (passing - of_scale) / risk_sets.groups.broadcast(risk_sets.group_size)
+    return influence

@@ -49,7 +49,11 @@ class Query:
 
     @property
     def takes_counts(self) -> bool:
-        return isinstance(self.statistic, Statistic) and self.statistic.takes_counts
+        return (
+            isinstance(self.statistic, Statistic)
+            and self.statistic.takes_counts
+            and not self.roles.curves
+        )
 
     def retyped(self, table: Table) -> "Query":
         """The same call on columns that turn out to have other types."""

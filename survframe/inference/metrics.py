@@ -70,6 +70,9 @@ _DECLARED = (
     Metric("auc", "AUC", "logit", 0.5),
     Metric("integrated_auc", "Integrated AUC", "logit", 0.5),
     Metric("brier", "Brier score", "logit", None, of_risks=True, pooled_plain=True, is_mean=True),
+    Metric(
+        "integrated_brier", "Integrated Brier score", "logit", None, pooled_plain=True, is_mean=True
+    ),
     Metric("ipa", "IPA", "plain", 0.0, bias=6),
     Metric("nri", "NRI", "plain", 0.0, reach=2),
     Metric("nri_cases", "NRI of cases", "plain", 0.0, reach=1),

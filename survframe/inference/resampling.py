@@ -14,6 +14,7 @@ from survframe.inference.estimate import root
 from survframe.inference.reasons import Reason
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
+from survframe.inputs.lists import Lists
 from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.resampling import draw
 from survframe.kernels.segments import Partition, Segments
@@ -209,8 +210,11 @@ class _Population:
             for role in ("start", "case_weight", "strata", "censoring")
             for column in roles[role]
         ]
-        keys = ("time", "status", *columns, *design)
-        alike = refine(cohort.groups, *(cohort[key] for key in keys))  # type: ignore[index]
+        alike = cohort.groups
+        for key in ("time", "status", *columns, *design):
+            values = cohort[key]  # type: ignore[index]
+            for one in values.every_column() if isinstance(values, Lists) else [values]:
+                alike = refine(alike, one)
         copies = _copies(cohort, alike)
         units = cohort.take(alike.examples).with_columns(frequency=np.ones(alike.count))
         return cls(units, np.arange(alike.count), units.groups.segments, copies)

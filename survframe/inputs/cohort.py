@@ -19,6 +19,7 @@ from survframe.kernels.sorting import cross, factorize, nest
 from survframe.kernels.threads import in_parallel
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,10 @@ class Cohort:
 
     def beside(self, task: Callable[[], T], other: Callable[[], object] | None = None) -> T:
         """Run a task while another thread does some `other` work, or else sorts the times."""
-        return in_parallel((task, other or (lambda: self.risk_sets)), len(self))[0]
+        return self.side_by_side(task, other or (lambda: self.risk_sets))[0]
+
+    def side_by_side(self, task: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
+        return in_parallel((task, other), len(self))
 
 
 @memoized

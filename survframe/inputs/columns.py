@@ -36,6 +36,8 @@ class Column:
 
     def wrong_type(self, wanted: str, advice: str = "") -> ColumnError:
         found = "text" if is_text(self.value_type) else f"of type {self.type}"
+        if is_list(self.type) and not advice:
+            advice = "If each row is a predicted curve, give survframe.Curve(column, times)."
         if pa.types.is_run_end_encoded(self.type):
             advice = "Decode it with pyarrow.compute.run_end_decode."
         return ColumnError(f"{self} is {found}, but must hold {wanted}. {advice}".strip())
@@ -81,6 +83,11 @@ def decoded(data: pa.ChunkedArray) -> pa.ChunkedArray:
 def is_text(kind: pa.DataType) -> bool:
     types = pa.types
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
 
 
 def is_ordered(kind: pa.DataType) -> bool:

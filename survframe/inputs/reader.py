@@ -10,6 +10,7 @@ from survframe.inputs import numbers
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column, Table
 from survframe.inputs.labels import partition, read_labels, read_scores
+from survframe.inputs.lists import read_curve
 from survframe.inputs.numbers import Values, any_of
 from survframe.inputs.roles import LABELS, RISKS, SCORES, TERMS, ColumnRoles, is_category
 from survframe.inputs.status import read_flags
@@ -73,6 +74,9 @@ def _read_column(
         return roles.scale.read(column, data, horizons, signed=signed)
     if role == "status":
         return roles.coding.read(column, data)
+    if column.slot in roles.curves:
+        curve = roles.curves[column.slot][1]
+        return read_curve(column, data, curve.layout.kind, len(curve.grid) // len(curve.columns))
     if role in SCORES:
         array, missing = read_scores(column, data)
         array = numbers.sortable(array)

@@ -1,11 +1,13 @@
 """What a call says of its columns, checked before any data is read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
 
 from survframe.cached import cached
 from survframe.errors import OptionError
-from survframe.inputs.columns import Column, is_text
+from survframe.inputs.columns import Column, is_list, is_text
 from survframe.inputs.labels import check_labels
 from survframe.inputs.numbers import check_numbers, check_scores
 from survframe.inputs.options import choice
@@ -34,12 +36,35 @@ class ColumnRoles:
         if self.coding.named and not self.has("status"):
             raise OptionError("`event` cannot be used with status=None. Give a status column.")
         self.scale  # noqa: B018
+        for role, curve in self.curves.values():
+            self._check_curve(role, curve)
         for role, columns in self.columns.items():
             for column in columns:
                 self._check_type(role, column)
 
+    def _check_curve(self, role: str, curve: Prediction) -> None:
+        if role in SCORES and self.higher != "risk":
+            raise OptionError(
+                "`higher` cannot be used with a curve, whose `kind` says which way is up."
+            )
+        if self.coding.has_competing and curve.layout.kind != "risk":
+            raise OptionError(
+                f"The curve's `kind` is {curve.layout.kind!r}, which with `competing` does not "
+                "give the risk of the event. Give its cumulative incidence, with kind='risk'."
+            )
+
     def _check_type(self, role: str, column: Column) -> None:
-        if role == "status":
+        if column.slot in self.curves:
+            curve = self.curves[column.slot][1]
+            holds_lists = is_list(column.type) and len(curve.columns) == 1
+            if len(curve.columns) < len(curve.grid) and not (
+                holds_lists or pa.types.is_null(column.type)
+            ):
+                raise column.wrong_type(
+                    f"a list of {len(curve.grid):,} values in each row, one for each of `times`"
+                )
+            check_numbers(replace(column, type=column.type.value_type) if holds_lists else column)
+        elif role == "status":
             self.coding.check(column)
         elif role in SCORES:
             check_scores(column)
@@ -74,11 +99,22 @@ class ColumnRoles:
         }
 
     @cached
+    def curves(self) -> dict[str, tuple[str, Prediction]]:
+        """For each slot that holds a curve, or a time of one: its role, and the curve."""
+        return {
+            column.slot: (role, one)
+            for role, predictions in self.predictions.items()
+            for one in predictions
+            if one.grid
+            for column in one.columns
+        }
+
+    @cached
     def models(self) -> list[tuple[Model, ...]]:
         """Each model that is judged, followed by the reference if there is one."""
         references = models_of(self.predictions, "reference", "reference_risk")
         if len(references) > 1:
-            raise OptionError("`reference` is one model: a column, or {horizon: column}.")
+            raise OptionError("`reference` is one model: a column, a curve, or {horizon: column}.")
         return [(model, *references) for model in models_of(self.predictions, "score", "risk")]
 
     def require_subjects(self) -> None:

@@ -13,6 +13,7 @@ def _read(dtype: Any, dimensions: int = 1) -> Any:
 
 
 Floats = Annotated[NDArray[np.float64], _read(types.float64)]
+NarrowFloats = Annotated[NDArray[np.float32], _read(types.float32)]
 Matrix = Annotated[NDArray[np.float64], _read(types.float64, 2)]
 Ints = Annotated[NDArray[np.int64], _read(types.int64)]
 Indices = Annotated[NDArray[np.int32], _read(types.int32)]

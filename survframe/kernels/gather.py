@@ -5,11 +5,14 @@ import numpy as np
 from survframe.kernels.arrays import (
     Array,
     Bytes,
+    Floats,
     Indices,
     Ints,
+    NarrowFloats,
     OutBytes,
     OutIndices,
     OutInts,
+    OutMatrix,
     empty,
 )
 from survframe.kernels.compile import coming, helper, scan, span
@@ -70,3 +73,62 @@ def _gather_wide(
     first: int, last: int, offsets: Ints, values: Ints, rows: Indices, taken: OutInts
 ) -> None:
     _gather(offsets[first], offsets[last], values, rows, taken)
+
+
+def gather_columns(
+    matrix: Array, wanted: Ints, rows: Ints, positions: Ints, into: OutMatrix
+) -> None:
+    """`into[:, positions] = matrix[rows][:, wanted].T`, for either width of float."""
+    copy = _columns_narrow if matrix.itemsize == 4 else _columns_wide
+    copy(
+        even_offsets(len(rows)), matrix.reshape(-1), matrix.shape[1], wanted, rows, positions, into
+    )
+
+
+@helper
+def _columns(
+    records: range,
+    values: Array,
+    width: int,
+    wanted: Ints,
+    rows: Ints,
+    positions: Ints,
+    into: Array,
+) -> None:
+    for k in records:
+        soon, own = rows[min(k + np.uint64(12), np.uint64(len(rows) - 1))] * width, rows[k] * width
+        prefetch(values, soon + wanted[0])
+        prefetch(values, soon + wanted[len(wanted) // 2])
+        prefetch(values, soon + wanted[len(wanted) - 1])
+        for column in span(0, len(wanted)):
+            into[column, np.uint64(positions[k])] = values[np.uint64(own + wanted[column])]
+
+
+@scan
+def _columns_narrow(
+    first: int,
+    last: int,
+    offsets: Ints,
+    values: NarrowFloats,
+    width: int,
+    wanted: Ints,
+    rows: Ints,
+    positions: Ints,
+    into: OutMatrix,
+) -> None:
+    _columns(span(offsets[first], offsets[last]), values, width, wanted, rows, positions, into)
+
+
+@scan
+def _columns_wide(
+    first: int,
+    last: int,
+    offsets: Ints,
+    values: Floats,
+    width: int,
+    wanted: Ints,
+    rows: Ints,
+    positions: Ints,
+    into: OutMatrix,
+) -> None:
+    _columns(span(offsets[first], offsets[last]), values, width, wanted, rows, positions, into)

@@ -9,7 +9,7 @@ from survframe.errors import OptionError
 from survframe.estimators.auc_curves import AreaCurve
 from survframe.estimators.recursion import recursive_curve
 from survframe.estimators.sample import AtHorizon, Sample
-from survframe.estimators.scores import Predictions, Score
+from survframe.estimators.scores import Predictions
 from survframe.estimators.steps import Steps
 from survframe.inference import intervals
 from survframe.inference.estimate import Estimate, add_up, snap_rounding
@@ -18,7 +18,7 @@ from survframe.inputs.options import refuse
 from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import NO_HORIZON, Horizon
-from survframe.kernels.arrays import Floats, Ints
+from survframe.kernels.arrays import Floats
 from survframe.measures.auc import Auc, check_controls_after
 from survframe.measures.base import INTERVAL, Fields, ResultRows
 from survframe.measures.measure import Judged, Measure, Target
@@ -50,11 +50,6 @@ class _OverTime(Auc):
             )
         refuse("without `times`", risk=roles.has("risk"))
 
-    def steps(self, at: AtHorizon, score: Score, since: Ints | None = None) -> Steps:
-        score.ranks  # noqa: B018 - sorts the score beside the time
-        risk_sets = at.sample.risk_sets
-        return Steps.of(risk_sets, risk_sets.strata.starts if since is None else since, at.cut)
-
     def values(self, curve: AreaCurve) -> Floats:
         if self.method == ("ipcw",):
             return curve.auc
@@ -82,7 +77,9 @@ class AucCurve(_OverTime):
         return Measure.label(self, target)
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
-        curve = AreaCurve(at, prediction.score, self.steps(at, prediction.score))
+        score, _ = prediction.score, prediction.score.ranks  # That sorts beside the time.
+        risk_sets = at.sample.risk_sets
+        curve = AreaCurve(at, score, Steps.of(risk_sets, risk_sets.strata.starts, at.cut))
         auc, times = self.values(curve), curve.steps.times
         unknown = (
             "nobody is followed past the horizon"
@@ -119,21 +116,27 @@ class IntegratedAuc(_OverTime):
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         """Weight the AUC at each time by the risk that has built up since the time before."""
         sample = at.sample
+        if self.tau and not prediction.model.score.grid:
+            prediction.score.ranks  # noqa: B018 - sorts the score beside the time
         marginal = Sample(sample.cohort.without("censoring"), None, sample.with_errors)
-        if self.tau is not None:
-            curve = AreaCurve(at, prediction.score, self.steps(at, prediction.score))
-            since = curve.risk_sets.strata.starts
-            if self.method == ("ipcw",):
-                total = curve.summed(since)
-            else:
-                total = Estimate(curve.steps.times.dot(self.values(curve), curve.rises(since)))
-        else:
-            total = add_up(self._terms(sample, marginal, prediction))
+        total = add_up(
+            self._over_events(at, prediction)
+            if self.tau
+            else self._over_horizons(sample, marginal, prediction)
+        )
         mean = total / marginal.at(at.horizon).cases
         mean = mean.but(value=snap_rounding(mean.value), subjects=at.subjects)
         return {"integrated_auc": mean.null_where(*at.one_sided)}
 
-    def _terms(
+    def _over_events(self, at: AtHorizon, prediction: Predictions) -> Iterator[Estimate]:
+        for score, since, until in prediction.rankings(at.cut):
+            curve = AreaCurve(at, score, Steps.of(at.sample.risk_sets, since, until))
+            if self.method == ("ipcw",):
+                yield curve.summed(since)
+            else:
+                yield Estimate(curve.steps.times.dot(self.values(curve), curve.rises(since)))
+
+    def _over_horizons(
         self, sample: Sample, marginal: Sample, prediction: Predictions
     ) -> Iterator[Estimate]:
         earlier: Estimate | float = 0.0

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
-from survframe.errors import ColumnError, DataError
+from survframe.errors import ColumnError, DataError, OptionError
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.options import number, refuse, several
@@ -70,6 +70,7 @@ class Options(ABC):
 
     takes_binary: ClassVar[bool] = False
     """Whether `time` may be None, for a plain binary outcome."""
+    takes_curves: ClassVar[bool] = False
 
     times: tuple[Horizon, ...] = ()
     conf_level: float = 0.95
@@ -85,19 +86,25 @@ class Options(ABC):
         number("conf_level", given.get("conf_level", 0.95), 0, 1)
         times, scale = given.pop("times", None), roles.scale
         limits = {name: given[name] for name in _TIMES if given.get(name) is not None}
-        named = next(
-            (x.horizons for role in roles.predictions.values() for x in role if x.horizons), ()
-        )
+        curves = [curve for _, curve in roles.curves.values()]
+        if curves and not cls.takes_curves:
+            raise OptionError(
+                f"{curves[0].columns[0]} is a curve, but this method needs one score for each row. "
+                "Give one of its times as a column."
+            )
+        # A mean over time must be told how far to go, unless each risk has its horizon.
+        has_default = "times" in arguments and not limits.keys() & {"tau"}
+        named = next((x.grid for x in curves if "tau" not in given or x.stands_alone), ())
         if not roles.has("time"):
             refuse(
                 "with time=None, which means a binary outcome",
-                times=bool(named) or times,
+                times=bool(curves) or times,
                 competing=roles.coding.has_competing,
                 **limits,
             )
             return cls(**given, times=(BINARY,))
         given |= {name: scale.horizon(name, limit) for name, limit in limits.items()}
-        horizons = sorted(named) if times is None else scale.horizons("times", times)
+        horizons = named * has_default if times is None else scale.horizons("times", times)
         return cls(**given, times=tuple(horizons))
 
     @property
@@ -108,7 +115,8 @@ class Options(ABC):
         options = {name: getattr(self, name) for name in _options_of(type(self))}
         options |= {name: limit.given for name in _TIMES if (limit := options.get(name))}
         options |= {name: None for name in _OPTIONAL if options.get(name) == ()}
-        return options | {"times": [x.given for x in self.times if x.given is not None] or None}
+        options["times"] = [x.given for x in self.times if x.given is not None]
+        return {name: value for name, value in options.items() if name != "times" or value}
 
     @abstractmethod
     def fields(self, roles: ColumnRoles) -> Fields:

@@ -9,16 +9,16 @@ import numpy as np
 from survframe.errors import OptionError
 from survframe.estimators.censoring import CoxCensoring
 from survframe.estimators.conditional_pairs import conditional_counts
+from survframe.estimators.curve_pairs import RankedPairs, ranked_pairs
 from survframe.estimators.pairs import (
     Counts,
     Pairing,
     count_pairs,
     count_ties,
     score_variance,
-    wins_of,
 )
 from survframe.estimators.sample import Sample
-from survframe.estimators.scores import Predictions, Score
+from survframe.estimators.scores import Predictions
 from survframe.estimators.subjects import Side, subjects_in_pairs
 from survframe.estimators.time_weights import (
     HARRELL,
@@ -44,6 +44,7 @@ from survframe.measures.measure import Measure
 class Concordance(Measure[Sample]):
     main = "concordance"
     variants = "weight"
+    takes_curves = True
     ending: ClassVar[Fields] = {"n_cases": COUNT, **SUMMARY_END}
 
     weight: tuple[str, ...] = ("n",)
@@ -87,15 +88,14 @@ class Concordance(Measure[Sample]):
         return with_interval("concordance", main=True) | floats("p_value", *counts)
 
     def judge(self, sample: Sample, prediction: Predictions) -> dict[str, Any]:
-        score, cohort = prediction.score, sample.cohort
-        score.ranks  # noqa: B018 - sorts the score beside the time
+        cohort, ranked = sample.cohort, ranked_pairs(prediction)
         risk_sets, cut = sample.risk_sets, sample.risk_sets.until(self.tau)
         lost = collapsed(risk_sets, self.weight[0], cut)
         if not isinstance(censoring := sample.censoring, CoxCensoring):
             cut = np.where(risk_sets.strata_by_group.spread(lost[0]), risk_sets.strata.starts, cut)
-            concordance, counts, ties = self._marginal(sample, score, cut)
+            concordance, counts, ties = self._marginal(sample, prediction, ranked, cut)
         else:
-            counts, ties, failures = conditional_counts(score, censoring, cut)
+            counts, ties, failures = conditional_counts(ranked, censoring, cut)
             concordance = Estimate(counts.concordance).null_where(*failures)
         concordance = concordance.null_where(
             *no_events(cohort), lost, (counts.total == 0, "no comparable pairs")
@@ -110,9 +110,9 @@ class Concordance(Measure[Sample]):
         return {"concordance": concordance, "n_cases": cases, **counts._asdict(), **ties}
 
     def _marginal(
-        self, sample: Sample, score: Score, cut: Ints
+        self, sample: Sample, prediction: Predictions, ranked: RankedPairs, cut: Ints
     ) -> tuple[Estimate, Counts, dict[str, Floats]]:
-        risk_sets, powers, ranks = sample.risk_sets, TIME_WEIGHTS[self.weight[0]], score.ranks
+        risk_sets, powers, ranks = sample.risk_sets, TIME_WEIGHTS[self.weight[0]], ranked.ranks
         events = risk_sets.event_weights(risk_sets.factor(*powers), cut)
         pairings = [Pairing(events, risk_sets.weight, powers)]
         if sample.cohort.roles.coding.has_competing:
@@ -124,14 +124,18 @@ class Concordance(Measure[Sample]):
                 Pairing(risk_sets.event_weights(factor, cut), competing, each, later=False)
             )
         variance = self.variance if sample.with_errors and self.variance != "score" else None
-        counts, influence = count_pairs(
-            risk_sets, wins_of(risk_sets, ranks), *pairings, variance=variance
-        )
+        counts, influence = count_pairs(risk_sets, ranked.wins, *pairings, variance=variance)
         concordance = sample.estimate(counts.concordance, influence)
         if self.variance == "score":
-            concordance = concordance.with_error(
-                root(score_variance(risk_sets, ranks, events) / (2 * counts.total) ** 2)
+            spread = sum(
+                score_variance(
+                    risk_sets,
+                    score.ranks,
+                    events * (risk_sets.before(until) & ~risk_sets.before(since)),
+                )
+                for score, since, until in prediction.rankings(cut)
             )
+            concordance = concordance.with_error(root(spread / (2 * counts.total) ** 2))
         if self.bare or sample.cohort.roles.has("reference"):
             return concordance, counts, {}
         return (
@@ -143,6 +147,8 @@ class Concordance(Measure[Sample]):
 
 @dataclass(frozen=True, kw_only=True)
 class Influence(RowStatistic):
+    takes_curves = True
+
     weight: tuple[str, ...]
     tau: Horizon | None
     variance: str

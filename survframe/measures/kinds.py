@@ -35,6 +35,7 @@ _KINDS = {
     "integrated_auc": _Columns(("integrated_auc",), ("score", "method")),
     "auc": _Columns(("auc",), ("score", "method", "time")),
     "brier": _Columns(("brier",), ("score", "time")),
+    "integrated_brier": _Columns(("integrated_brier",), ("score",)),
     "heterogeneity": _Columns(
         ("estimate", "i_squared"),
         ("score", "reference", "weight", "method", "metric", "term", "time", "top", "threshold"),

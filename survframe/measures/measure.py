@@ -122,8 +122,8 @@ class Measure(Statistic, Generic[Setting]):
             refuse("with time=None", censoring=self.censoring != "km", start=roles.has("start"))
         self.check(roles)
         self._check_bootstrap(roles)
-        for model in (model for models in roles.models for model in models if model.risk):
-            model.risk.check_risks(self.times)  # type: ignore[union-attr]
+        for model in (model for models in roles.models for model in models):
+            self._check_model(model)
         if not self.bare:
             return self.labels(roles) | self._outputs(roles) | self.ending
         if len(self.targets(roles.models[0])) > 1:
@@ -134,6 +134,17 @@ class Measure(Statistic, Generic[Setting]):
             )
             raise OptionError(f"An expression gives one number: use {named}.")
         return floats(self.main)
+
+    def _check_model(self, model: Model) -> None:
+        for prediction in filter(None, model):
+            prediction.check_horizons("times", self.times)
+        if model.risk:
+            model.risk.check_risks(self.times)
+        if self.censoring == "cox" and model.score.grid and not model.score.stands_alone:
+            raise OptionError(
+                "`censoring` is 'cox', but a curve is not one score to model it by. Give a list "
+                "of the columns that it depends on."
+            )
 
     def _outputs(self, roles: ColumnRoles) -> Fields:
         if len(roles.models[0]) == 1 or not self.main:
@@ -191,7 +202,7 @@ class Measure(Statistic, Generic[Setting]):
         return self.rows_of(models, results)
 
     def label(self, target: Target) -> dict[str, object]:
-        names = (model.score.column_at(target.horizon).label for model in target.models)
+        names = (model.score.label_at(target.horizon) for model in target.models)
         labels: dict[str, object] = dict(zip(("score", "reference"), names, strict=False))
         return labels | ({self.variants: getattr(self, self.variants)[0]} if self.variants else {})
 
@@ -267,6 +278,7 @@ class AtHorizons(Measure[AtHorizon]):
     """A measure of cases and controls, with rows for each horizon."""
 
     takes_binary = True
+    takes_curves = True
     has_pairs = False
     ending = HORIZON_END
 

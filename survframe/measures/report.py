@@ -10,6 +10,7 @@ from survframe.estimators.scores import Predictions
 from survframe.inference.intervals import describe
 from survframe.inference.metrics import METRICS
 from survframe.inference.reasons import note
+from survframe.inputs.options import refuse
 from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import BINARY, NO_HORIZON
@@ -40,11 +41,27 @@ class _ConcordanceUpTo(AtHorizons):
 @dataclass(frozen=True, kw_only=True)
 class Report(Measure[Sample]):
     takes_binary = True
+    takes_curves = True
     ending = HORIZON_END
 
+    recalibration: str = "horizon"
+
+    @property
+    def calibration(self) -> CalibrationSummary:
+        return CalibrationSummary(recalibration=self.recalibration, with_percentiles=False)
+
     def check(self, roles: ColumnRoles) -> None:
-        if roles.has("reference_risk") != (roles.has("risk") and roles.has("reference")):
-            raise OptionError("Comparing risks takes `risk`, `reference` and `reference_risk`.")
+        self.calibration.check(roles)
+        has_risks = [[model.risks is not None for model in models] for models in roles.models]
+        if any(len(set(pair)) > 1 for pair in has_risks) or (
+            roles.has("reference_risk") and not roles.has("reference")
+        ):
+            raise OptionError(
+                "Comparing risks takes `risk`, `reference` and `reference_risk`. "
+                "A curve is its own risk."
+            )
+        if not any(map(any, has_risks)):
+            refuse("without `risk`", recalibration=self.recalibration != "horizon")
 
     def outputs(self) -> Fields:
         return floats("estimate") | INTERVAL
@@ -66,12 +83,12 @@ class Report(Measure[Sample]):
 
     def targets(self, models: tuple[Model, ...]) -> list[Target]:
         scores = tuple(Model(model.score) for model in models)
-        risks = tuple(Model(model.risk, model.risk) for model in models if model.risk)
+        risks = tuple(Model(model.risks, model.risks) for model in models if model.risks)
         measures: list[tuple[Measure[Any], tuple[Model, ...]]] = [
             (_ConcordanceUpTo(), scores),
             (Auc(), scores),
             (Brier(), risks),
-            (CalibrationSummary(), risks),
+            (self.calibration, risks),
         ]
         # With a binary outcome, Uno's C is Harrell's.
         measures = measures[BINARY in self.times :]

@@ -7,6 +7,7 @@ from survframe.methods.concordance import ConcordanceMethods
 from survframe.methods.curves import CurveMethods
 from survframe.methods.discrimination import DiscriminationMethods
 from survframe.methods.models import ModelMethods
+from survframe.methods.over_time import OverTimeMethods
 from survframe.methods.results import ResultMethods
 
 
@@ -17,6 +18,7 @@ class Surv(
     DiscriminationMethods[FrameT],
     CalibrationMethods[FrameT],
     AccuracyMethods[FrameT],
+    OverTimeMethods[FrameT],
     ResultMethods[FrameT],
 ):
     """The accessor `frame.surv`. Each method returns a frame of the same kind.
@@ -31,7 +33,8 @@ class Surv(
     status
         Boolean or 0/1, or anything with `event`. None means that nothing is censored.
     score
-        What is judged. A list, or a polars selector, gives rows for each.
+        What is judged: a column, or a `survframe.Curve`. A list, or a polars selector, gives rows
+        for each.
     by
         One or more keys. Each group equals a separate call on its rows.
     event, censored, competing

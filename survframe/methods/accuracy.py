@@ -274,6 +274,7 @@ class AccuracyMethods(Methods[FrameT]):
         risk: Risks = None,
         reference: IntoColumn = None,
         reference_risk: Risks = None,
+        recalibration: Literal["horizon", "cox"] = "horizon",
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         start: IntoColumn = None,
@@ -295,10 +296,12 @@ class AccuracyMethods(Methods[FrameT]):
         ----------
         risk
             The score's predicted risks: a column, or {horizon: column}. For several scores, a list
-            with one of these for each.
+            with one of these for each. A score that is a curve is its own risk.
         reference, reference_risk
             Another model's score and risks. Each row then has the paired `difference` from it, and
             the interval and `p_value` are those of the difference.
+        recalibration
+            The fit that gives the slope and the ICI, as in `calibration_summary`.
 
         Examples
         --------

@@ -11,8 +11,9 @@ import pyarrow as pa
 from survframe.errors import ColumnError, OptionError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column
+from survframe.inputs.curve import Curve, as_lists
 from survframe.inputs.predictions import Layout
-from survframe.inputs.roles import RISKS, ColumnRoles
+from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.status import Coding
 from survframe.inputs.time import Time
 from survframe.measures.base import COUNT, RowStatistic, Statistic
@@ -23,8 +24,8 @@ IntoColumn = Any
 """A column's name, or an expression of the frame's own library."""
 
 IntoColumns = IntoColumn | Sequence[IntoColumn]
-Risks = IntoColumns | Mapping[Any, IntoColumn]
-"""A column of risks or `{horizon: column}`, or a list of these."""
+Risks = IntoColumns | Curve | Mapping[Any, IntoColumn]
+"""A column of risks, a curve or `{horizon: column}`, or a list of these."""
 
 Status = Any
 """One value of the status column, or several."""
@@ -137,33 +138,73 @@ class Methods(ABC, Generic[FrameT]):
             bound, layouts = dict[Column, Any](), list[Layout]()
             listed: Sequence[Any] = value if self._is_list(value) else [value]
             for one in listed:
-                is_grid, first = isinstance(one, Mapping) and role in RISKS, len(bound)
-                own = self._bind(argument, role, [*one.values()] if is_grid else [one], bound)
-                if is_grid:
-                    layouts.append(Layout(slice(first, first + len(own)), tuple(one)))
+                if role in _MODELS and isinstance(one, Curve | Mapping):
+                    own, layout = self._bind_curve(argument, role, one, bound)
+                    layouts.append(layout)
                 else:
-                    layouts += [Layout(slice(i, i + 1)) for i in range(first, first + len(own))]
+                    own = self._bind(
+                        argument, role, self._find(argument, one), isinstance(one, str), bound
+                    )
+                    layouts += [
+                        Layout(slice(len(bound) + i, len(bound) + i + 1)) for i in range(len(own))
+                    ]
                 bound |= own
             if not bound and role not in ("by", "label", "strata"):
                 raise ColumnError(f"`{argument}` selects no column. Name at least one.")
-            if len(bound) > 1 and role not in _SEVERAL:
-                raise ColumnError(f"`{argument}` selects {len(bound)} columns. Name one.")
+            if len(layouts) > 1 and role not in _SEVERAL:
+                raise ColumnError(f"`{argument}` selects {len(layouts)} columns. Name one.")
             columns[role] = tuple(bound)
             sources |= {column.slot: source for column, source in bound.items()}
             models |= {role: layouts} if role in _MODELS else {}
         return columns, sources, models
 
     def _bind(
-        self, argument: str, role: str, given: Sequence[IntoColumn], earlier: Collection[Column]
+        self,
+        argument: str,
+        role: str,
+        found: Iterable[Found],
+        is_named: bool,
+        earlier: Collection[Column],
     ) -> dict[Column, Any]:
         bound: dict[Column, Any] = {}
-        for one in given:
-            for name, kind, source in self._find(argument, one):
-                if role in _LABELLED and not isinstance(one, str):
-                    name = _told_apart(name, {column.name for column in (*earlier, *bound)})
-                number = len(earlier) + len(bound)
-                bound[Column(argument, name, f"{role}_{number}" if number else role, kind)] = source
+        for name, kind, source in found:
+            if role in _LABELLED and not is_named:
+                name = _told_apart(name, {column.name for column in (*earlier, *bound)})
+            number = len(earlier) + len(bound)
+            bound[Column(argument, name, f"{role}_{number}" if number else role, kind)] = source
         return bound
+
+    def _bind_curve(
+        self,
+        argument: str,
+        role: str,
+        given: Curve | Mapping[Any, Any],
+        earlier: Collection[Column],
+    ) -> tuple[dict[Column, Any], Layout]:
+        is_mapping = isinstance(given, Mapping)
+        if isinstance(given, Mapping):
+            if not given:
+                raise ColumnError(f"`{argument}` selects no column. Name at least one.")
+            given = Curve([*given.values()], [*given], kind="risk")
+        values, times = given.values, tuple(given.times)
+        columns = list(values) if self._is_list(values) else [values]
+        if (lists := as_lists(values, len(times))) is not None:
+            found = [Found("curve", lists.type, self._adopt(argument, lists))]
+        else:
+            found = [each for column in columns for each in self._find(argument, column)]
+        if not found:
+            raise ColumnError(f"`{argument}` selects no column. Name at least one.")
+        is_named = lists is None and all(isinstance(column, str) for column in columns)
+        places = slice(len(earlier), len(earlier) + len(found))
+        layout = Layout(places, times, given.kind, given.between, given.name, is_mapping)
+        return self._bind(argument, role, found, is_named, earlier), layout
+
+    def _adopt(self, argument: str, lists: pa.Array) -> Any:
+        """Make the source of a column out of values for each of the frame's rows."""
+        raise ColumnError(
+            f"The curve of `{argument}` is an array, but this frame's rows have no fixed order. "
+            "Add the array to the frame as a column, and name that."
+        )
 
     def _check_new_names(self, statistic: RowStatistic, query: Query) -> None:
         if query.schema.get("fold") == COUNT and "fold" in self._names():
@@ -195,10 +236,18 @@ def columns_among(arguments: Mapping[str, Any]) -> dict[str, IntoColumns]:
     return given
 
 
-def names_horizons(models: Risks) -> bool:
-    return any(
-        isinstance(one, Mapping) for one in (models if isinstance(models, list) else [models])
+def names_horizons(*models: Risks) -> bool:
+    each = (
+        one for given in models for one in (given if isinstance(given, list | tuple) else [given])
     )
+    return any(isinstance(one, Mapping | Curve) for one in each)
+
+
+def check_rows(argument: str, lists: pa.Array, rows: int) -> None:
+    if len(lists) != rows:
+        raise ColumnError(
+            f"The curve of `{argument}` has {len(lists):,} rows, but the frame has {rows:,}."
+        )
 
 
 def _told_apart(name: Hashable, taken: set[Hashable]) -> Hashable:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from survframe.inputs.time import Time
 from survframe.measures.auc import Auc
-from survframe.measures.auc_over_time import AucCurve, IntegratedAuc
+from survframe.measures.auc_over_time import AucCurve
 from survframe.measures.incident_auc import IncidentAuc
 from survframe.measures.predictiveness import ExplainedVariation, Predictiveness
 from survframe.measures.roc import Roc
@@ -95,7 +95,7 @@ class DiscriminationMethods(Methods[FrameT]):
         │ 365  ┆ 0.611557 ┆ 0.03904  ┆ 0.532892 ┆ 0.68481   │
         └──────┴──────────┴──────────┴──────────┴───────────┘
         """
-        is_curve = time is not None and times is None and not names_horizons(risk)
+        is_curve = time is not None and times is None and not names_horizons(score, risk)
         return self._run(AucCurve if is_curve else Auc, locals())
 
     def roc(
@@ -199,57 +199,6 @@ class DiscriminationMethods(Methods[FrameT]):
         └──────────┴───────────────┴────────────┴──────────┘
         """
         return self._run(Auc, locals())
-
-    def integrated_auc(
-        self,
-        time: IntoColumn,
-        status: IntoColumn,
-        score: IntoColumns,
-        *,
-        tau: Time | None = None,
-        times: Times | None = None,
-        method: Names = "ipcw",
-        by: IntoColumns = None,
-        risk_model: Literal["nne", "cox", "aalen"] | None = None,
-        risk: Risks = None,
-        span: float | None = None,
-        as_published: bool = False,
-        controls: Literal["non_cases", "event_free"] = "non_cases",
-        controls_after: Time | None = None,
-        censoring: Censoring = "km",
-        case_weight: IntoColumn = None,
-        frequency: IntoColumn = None,
-        cluster: IntoColumns = None,
-        start: IntoColumn = None,
-        strata: IntoColumns = None,
-        event: Status = None,
-        censored: Status = None,
-        competing: Status = None,
-        higher: Higher = "risk",
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
-    ) -> FrameT:
-        """The mean of the AUC over time, weighted by when the events come.
-
-        By "ipcw" its error is analytic, unless you give `n_boot`. The other options are those of
-        `auc`.
-
-        Parameters
-        ----------
-        tau
-            Average over every event time up to this one, by "ipcw" or "cd1".
-        times
-            Average over these horizons instead, by any method.
-
-        Examples
-        --------
-        >>> from survframe.datasets import lung
-        >>> result = lung().surv.integrated_auc("time", "status", "ph_ecog", tau=365)
-        >>> result["integrated_auc"].item()
-        0.6171...
-        """
-        return self._run(IntegratedAuc, locals())
 
     def incident_auc(
         self,

@@ -8,6 +8,7 @@ import survframe
 OUTCOME = ("time", "status")
 TIMES = [20, 60]
 RISK, OLD_RISK = (dict.fromkeys(TIMES, name) for name in ("risk", "old_risk"))
+CURVE = survframe.Curve(["old_risk", "risk"], TIMES, kind="risk")
 
 SUMMARIES = {
     "concordance": ([["score", "other"]], {"weight": ["uno", "n"], "tau": 90}),
@@ -21,6 +22,10 @@ SUMMARIES = {
     "auc": (["score"], {"times": TIMES, "method": ["ipcw", "vl2", "cd1"], "n_boot": 5}),
     "compare_auc": (["score", "other"], {"times": TIMES}),
     "integrated_auc": (["score"], {"tau": 60}),
+    "compare_integrated_auc": ([CURVE, "other"], {"tau": 60}),
+    "integrated_brier": ([CURVE], {"tau": 60}),
+    "compare_integrated_brier": ([CURVE, OLD_RISK], {"times": TIMES}),
+    "d_calibration": ([CURVE], {"bins": 3}),
     "explained_variation": (["score"], {"times": TIMES, "risk_model": "cox"}),
     "calibration_summary": ([RISK], {"times": TIMES}),
     "brier": ([RISK], {"times": TIMES, "frequency": "count"}),

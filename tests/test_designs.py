@@ -37,7 +37,7 @@ MEASURES = {
     "compare_integrated_brier": ([CURVE, {8: "old"}], {"tau": 7}),
     "compare_integrated_auc": ([CURVE, "other"], {"tau": 7}),
     "kaplan_meier": ([], {"times": [3, 6]}),
-    "cumulative_incidence": ([], {}),
+    "cumulative_incidence": ([], {"times": [3, 6]}),
 }
 DESIGNS = {
     "start": {"start": "start"},
@@ -80,6 +80,11 @@ def each_with(name, without=()):
     )
 
 
+def greenwood(method, others):
+    """With late entry, Greenwood's error differs from the robust one of weights or clusters."""
+    return [ERRORS] if (method, others) == ("kaplan_meier", ("start",)) else []
+
+
 def test_every_measure_takes_every_design():
     for method in MEASURES:
         lacking = {name for name in DESIGNS if not takes(method, name)} - {"strata"}
@@ -93,7 +98,7 @@ def test_constant_weights_change_nothing(method, others):
     weighted = run(FRAME, method, others, case_weight=pl.lit(2.5) + 0 * pl.col("weight"))
     plain = run(FRAME, method, others)
     assert plain["note"].is_null().any()
-    assert_same(weighted.drop(COUNTS), plain.drop(COUNTS), 1e-6)
+    assert_same(*(x.drop(COUNTS, *greenwood(method, others)) for x in (weighted, plain)), 1e-6)
 
 
 @each_with("case_weight")
@@ -105,7 +110,8 @@ def test_whole_weights_give_the_estimate_of_repeated_rows(method, others):
 
 @each_with("cluster")
 def test_clusters_of_one_change_nothing(method, others):
-    assert_same(run(FRAME, method, others, cluster="row"), run(FRAME, method, others), 1e-6)
+    results = run(FRAME, method, others, cluster="row"), run(FRAME, method, others)
+    assert_same(*(result.drop(greenwood(method, others)) for result in results), 1e-6)
 
 
 @each_with("cluster")
@@ -238,7 +244,9 @@ def test_a_gap_in_the_risk_set_gives_null(surv):
     assert surv(frame).auc(score="x", times=1.5, **call)["auc"].item() == 0
 
 
-@pytest.mark.parametrize("method", [x for x in MEASURES if takes(x, "censoring")])
+@pytest.mark.parametrize(
+    "method", [x for x in MEASURES if takes(x, "censoring") and CURVE not in MEASURES[x][0]]
+)
 def test_censoring_given_the_judged_column_is_censoring_by_cox(method):
     columns, options = MEASURES[method]
     options = (

@@ -106,7 +106,9 @@ class _CurvePairs:
             places, curves.values(places.tolist(), risk_sets.order), strict=True
         ):
             since, until = curves.cuts[place : place + 2]
-            partners = (until, strata.ends) if pairing.later else (strata.starts, since)
+            partners: tuple[Ints, Ints] = (
+                (until, strata.ends) if pairing.later else (strata.starts, since)
+            )
             cell = (levels.starts[place::size].copy(), levels.ends[place::size].copy())
             events, own = (distinct.values, mass, below), (curves.ranking(values), pairing.partners)
             place_partners(strata.offsets, *partners, *cell, *events, *own, wins, lower, outranked)

@@ -12,7 +12,7 @@ from survframe.estimators.scores import Predictions
 from survframe.inference.reasons import no_rows, note, null_where
 from survframe.inputs.options import flag, whole
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import Array, Floats, Matrix
+from survframe.kernels.arrays import Array, Floats, Ints, Matrix
 from survframe.kernels.curves import count_in_bins
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Segments
@@ -76,15 +76,18 @@ class DCalibration(Measure[Sample]):
         risk_sets, grid = curves.cohort.risk_sets, curves.prediction.grid
         groups, since, opens = risk_sets.groups, risk_sets.groups.starts, 0.0
         observed, expected, variance = np.zeros((3, groups.count, self.bins))
-        sums = (observed, expected, variance)
         held, fall = np.zeros(len(risk_sets)), np.zeros(groups.count)
         records = (risk_sets.time.astype(np.float64), risk_sets.status, risk_sets.weight)
         for time, risks in zip(grid, curves.risks(grid, risk_sets.order), strict=True):
-            cuts = (since, risk_sets.first_after(time.before), risk_sets.until(time))
+            cuts: tuple[Ints, Ints, Ints] = (
+                since,
+                risk_sets.first_after(time.before),
+                risk_sets.until(time),
+            )
             stretch = (risks, opens, float(time.value), curves.is_linear)
-            count_in_bins(groups.offsets, *cuts, *records, *stretch, held, fall, *sums)
+            count_in_bins(groups.offsets, *cuts, *records, *stretch, held, fall, observed, expected, variance)
             since, opens = cuts[-1], float(time.value)
-        return sums, held, fall
+        return (observed, expected, variance), held, fall
 
     def _spread(self, curves: Curves, last: Floats) -> Array:
         """Haider's counts: a censored row is shared evenly among the risks that it had left."""

@@ -206,11 +206,18 @@ class OverTimeMethods(Methods[FrameT]):
         >>> rows = survframe.datasets.lung()
         >>> rows = rows.surv.with_risk("time", "status", ["age", "sex"], times=[180, 365, 730])
         >>> curve = {180: "risk_180", 365: "risk_365", 730: "risk_730"}
-        >>> rows = rows.surv.with_risk("time", "status", "age", times=[730], name="old")
-        >>> old = {730: "old_730"}
+        >>> rows = rows.surv.with_risk("time", "status", "age", times=730, name="old")
+        >>> old = {730: "old"}
         >>> result = rows.surv.compare_integrated_brier("time", "status", curve, old, tau=730)
         >>> result.select("difference", "se")
-        x
+        shape: (1, 2)
+        ┌────────────┬──────────┐
+        │ difference ┆ se       │
+        │ ---        ┆ ---      │
+        │ f64        ┆ f64      │
+        ╞════════════╪══════════╡
+        │ -0.011643  ┆ 0.005083 │
+        └────────────┴──────────┘
         """
         return self._run(IntegratedBrier, locals())
 
@@ -244,8 +251,7 @@ class OverTimeMethods(Methods[FrameT]):
         Examples
         --------
         >>> rows = survframe.datasets.lung()
-        EXC survframe/methods/over_time.py result.select("difference", "se")
-         ColumnNotFoundError('unable to find column "difference"; valid columns: ["score", "integrated_brier", "se", "conf_low", "conf_high", "null_brier", "ipa", "n_cases", "n_controls", "n", "n_events", "n_missing", "note"]\n\nThis error occurred in the following expression:\n\tcol("difference")\n')
+        
         >>> rows = rows.surv.with_risk("time", "status", ["age", "sex"], times=[180, 365, 730])
         >>> curve = {180: "risk_180", 365: "risk_365", 730: "risk_730"}
         >>> rows.surv.d_calibration("time", "status", curve).select("statistic", "df", "p_value")

@@ -96,28 +96,32 @@ class Study:
         other = (self.cause == 2) & (self.time <= end) & ("controls" not in self.options)
         return case, w * (before * other + passing(end) * (own & self.passing(end)))
 
-    def auc(self, w, t):
-        x = self.frame["score"].to_numpy()
+    def score(self, t):
+        return self.frame["score"].to_numpy()
+
+    def auc(self, w, t, score=None):
+        x = (score or self.score)(t)
         order = (x[:, None] > x) + (x[:, None] == x) / 2
         masses = [self.masses(w, own, t) for own in self.strata()]
         return sum(a @ order @ b for a, b in masses) / sum(a.sum() * b.sum() for a, b in masses)
 
-    def integrated_auc(self, w, times):
+    def integrated_auc(self, w, times, score=None):
         risks = [sum(self.masses(w, own, t)[0].sum() for own in self.strata()) for t in times]
-        return np.diff(risks, prepend=0) @ [self.auc(w, t) for t in times] / risks[-1]
+        return np.diff(risks, prepend=0) @ [self.auc(w, t, score) for t in times] / risks[-1]
 
     def mean(self, w, t, if_case, if_control):
         case, control = self.masses(w, self.stratum == 0, t)
         return (case @ if_case + control @ if_control) / w.sum()
 
-    def wolbers(self, w, weight, tau, fixed):
-        x, won, pairs = self.frame["score"].to_numpy(), 0, 0
+    def wolbers(self, w, weight, tau, fixed, score=None):
+        won = pairs = 0
         for own in self.strata():
             exact = Study(self.frame, {"start": None} | self.options)
             g = exact.inverse(self.w if fixed else w, own)[0] if weight == "S/G" else own * 1.0
             for i in np.flatnonzero(own & (self.cause == 1) & (self.time <= tau)):
                 later = own & self.passing(self.time[i]) & (self.start < self.time[i])
                 earlier = own & (self.cause == 2) & (self.time <= self.time[i])
+                x = (score or self.score)(self.time[i])
                 mass = w[i] * g[i] * w * (later * g[i] + earlier * g)
                 won, pairs = won + mass @ ((x[i] > x) + (x[i] == x) / 2), pairs + mass.sum()
         return won / pairs

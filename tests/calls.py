@@ -32,6 +32,7 @@ SUMMARIES = {
     "compare_brier": ([RISK, OLD_RISK], {"times": TIMES}),
     "reclassification": ([RISK, OLD_RISK], {"times": TIMES}),
     "classification": (["score"], {"times": TIMES, "top": [0.2, 0.5]}),
+    "validate": ([["score", "arm"]], {"times": TIMES, "n_boot": 5}),
     "report": (["score"], {"times": TIMES, "risk": RISK}),
 }
 CURVES = {

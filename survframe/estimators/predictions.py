@@ -23,17 +23,21 @@ Predicted = Iterator[tuple[Floats, list[Reason]]]
 
 
 def predict_by_cox(
-    terms: Terms, targets: Cohort, horizons: Sequence[Horizon], ties: str = "efron"
+    terms: Terms,
+    targets: Cohort,
+    horizons: Sequence[Horizon],
+    ties: str = "efron",
+    *,
+    with_score: bool = False,
 ) -> Predicted:
-    """Risks or, without horizons, the centred predictor. Targets must have all covariates."""
+    """The centred predictor if `with_score`, and then risks. Targets must have all covariates."""
     cohort = terms.cohort
     competes = cohort.roles.coding.has_competing and (cohort["status"] == COMPETING).any()
     cause = _Cause.of(_terms_of_cause(cohort, EVENT) if competes else terms, targets, ties)
     unfitted = cause.fit.reason("the Cox fit")
+    for _ in range(with_score + (0 if len(cohort) else len(horizons))):
+        yield _null_where(targets, cause.score(targets.groups), [*no_events(cohort), unfitted])
     if not horizons or not len(cohort):
-        score = cause.score(targets.groups)
-        for _ in range(len(horizons) or 1):
-            yield _null_where(targets, score, [*no_events(cohort), unfitted])
         return
     risk_sets, (strata, is_seen) = cohort.risk_sets, _find_strata(cohort, targets)
     cuts, failures = [risk_sets.first_after(horizon.through) for horizon in horizons], [unfitted]

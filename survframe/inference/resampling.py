@@ -155,6 +155,13 @@ def _in_batches(run: Callable[[int, int], T], cuts: list[int]) -> Iterator[T]:
             bar.update(step[-1] - step[0])
 
 
+def repeated(cohort: Cohort, times: int) -> Cohort:
+    """A cohort as it stands, with the groups that so many replicates of it have."""
+    replicate, rows = np.divmod(np.arange(times * len(cohort)), len(cohort))
+    count = cohort.groups.count
+    return _regrouped(cohort.take(rows), replicate * count + cohort.groups.of(rows), count * times)
+
+
 def _regrouped(cohort: Cohort, codes: Array, count: int) -> Cohort:
     groups = Partition(codes.astype(np.int32), count, len(codes))
     return replace(cohort, groups=groups, n_missing=np.zeros(count))
@@ -180,9 +187,13 @@ class Moments:
         self.replicates += len(values)
 
     @property
-    def error(self) -> Floats:
+    def mean(self) -> Floats:
         """Null unless at least half of the replicates had an estimate."""
-        enough = (2 * self.count >= self.replicates) & (self.count > 1)
+        return np.where((2 * self.count >= self.replicates) & (self.count > 0), self._mean, np.nan)
+
+    @property
+    def error(self) -> Floats:
+        enough = ~np.isnan(self.mean) & (self.count > 1)
         return np.where(enough, root(self._squares / (self.count - 1)), np.nan)
 
 

@@ -12,7 +12,7 @@ from survframe.estimators.scores import Predictions
 from survframe.inference.reasons import no_rows, note, null_where
 from survframe.inputs.options import flag, whole
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import Array, Floats, Ints, Matrix
+from survframe.kernels.arrays import Array, Floats, Matrix
 from survframe.kernels.curves import count_in_bins
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Segments
@@ -77,16 +77,29 @@ class DCalibration(Measure[Sample]):
         groups, since, opens = risk_sets.groups, risk_sets.groups.starts, 0.0
         observed, expected, variance = np.zeros((3, groups.count, self.bins))
         held, fall = np.zeros(len(risk_sets)), np.zeros(groups.count)
-        records = (risk_sets.time.astype(np.float64), risk_sets.status, risk_sets.weight)
+        times, status = risk_sets.time.astype(np.float64), risk_sets.status
         for time, risks in zip(grid, curves.risks(grid, risk_sets.order), strict=True):
-            cuts: tuple[Ints, Ints, Ints] = (
+            until, closes = risk_sets.until(time), float(time.value)
+            reaching = risk_sets.first_after(time.before)
+            count_in_bins(
+                groups.offsets,
                 since,
-                risk_sets.first_after(time.before),
-                risk_sets.until(time),
+                reaching,
+                until,
+                times,
+                status,
+                risk_sets.weight,
+                risks,
+                opens,
+                closes,
+                curves.is_linear,
+                held,
+                fall,
+                observed,
+                expected,
+                variance,
             )
-            stretch = (risks, opens, float(time.value), curves.is_linear)
-            count_in_bins(groups.offsets, *cuts, *records, *stretch, held, fall, observed, expected, variance)
-            since, opens = cuts[-1], float(time.value)
+            since, opens = until, closes
         return (observed, expected, variance), held, fall
 
     def _spread(self, curves: Curves, last: Floats) -> Array:

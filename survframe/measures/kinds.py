@@ -42,6 +42,7 @@ _KINDS = {
         metric=None,
     ),
     "report": _Columns(("estimate", "metric"), ("score", "metric", "time"), metric=None),
+    "validate": _Columns(("estimate", "optimism", "apparent"), ("metric", "time"), metric=None),
     "cox": _Columns(("coef", "hazard_ratio"), ("weight", "term", "reference"), ("se",)),
     "aalen": _Columns(("coef", "term", "time"), ("term", "time")),
     "time_weights": _Columns(
@@ -149,4 +150,8 @@ class Kind:
 
 def _shadows(method: str) -> bool:
     """Whether its result holds the marks of another, in whatever order the user has put them."""
-    return method.startswith("compare_") or method in ("time_weights", "calibration_curve")
+    return method.startswith("compare_") or method in (
+        "time_weights",
+        "calibration_curve",
+        "validate",
+    )

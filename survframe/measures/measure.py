@@ -173,11 +173,11 @@ class Measure(Statistic, Generic[Setting]):
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
         wanted = set() if self.bare else self.with_errors(cohort.roles)
         tasks: list[Callable[[], list[ResultRows]]] = [
-            partial(self._of_model, cohort, models, wanted) for models in cohort.roles.models
+            partial(self.of_model, cohort, models, wanted) for models in cohort.roles.models
         ]
         return [rows for results in in_parallel(tasks, len(cohort)) for rows in results]
 
-    def _of_model(
+    def of_model(
         self, cohort: Cohort, models: tuple[Model, ...], wanted: set[str]
     ) -> list[ResultRows]:
         def rows_for(target: Target) -> tuple[list[Column], bool]:

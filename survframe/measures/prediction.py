@@ -110,7 +110,7 @@ class WithRisk(RowStatistic):
         for chosen, _, terms in batches(cohort):
             own = only(targets, chosen)
             predicted = (
-                predict_by_cox(terms, own, self.times, self.ties)
+                predict_by_cox(terms, own, self.times, self.ties, with_score=not self.times)
                 if self.model == "cox"
                 else predict_by_aalen(terms, own, self.times)
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from survframe.errors import OptionError
 from survframe.estimators.sample import AtHorizon, Sample
@@ -43,12 +43,13 @@ class Report(Measure[Sample]):
     takes_binary = True
     takes_curves = True
     ending = HORIZON_END
+    calibrator: ClassVar[type[CalibrationSummary]] = CalibrationSummary
 
     recalibration: str = "horizon"
 
     @property
     def calibration(self) -> CalibrationSummary:
-        return CalibrationSummary(recalibration=self.recalibration, with_percentiles=False)
+        return self.calibrator(recalibration=self.recalibration, with_percentiles=False)
 
     def check(self, roles: ColumnRoles) -> None:
         self.calibration.check(roles)
@@ -116,4 +117,5 @@ class Report(Measure[Sample]):
             **columns,
             **labels,
             "note": reason,
+            "reasons": judged[metric].reasons,
         }

@@ -6,6 +6,7 @@ from typing import Literal
 from survframe.measures.aalen import Aalen
 from survframe.measures.cox import Cox
 from survframe.measures.prediction import WithRisk
+from survframe.measures.validation import Validation
 from survframe.methods.base import (
     FrameT,
     IntoColumn,
@@ -169,3 +170,60 @@ class ModelMethods(Methods[FrameT]):
         """
         dealt = {"folds": None, "n_folds": folds} if isinstance(folds, Number) else {}
         return self._run(WithRisk, locals() | dealt)
+
+    def validate(
+        self,
+        time: IntoColumn,
+        status: IntoColumn,
+        covariates: IntoColumns,
+        *,
+        times: Times | None = None,
+        n_boot: int = 200,
+        seed: int = 0,
+        ties: Literal["efron", "breslow"] = "efron",
+        by: IntoColumns = None,
+        strata: IntoColumns = None,
+        start: IntoColumn = None,
+        case_weight: IntoColumn = None,
+        frequency: IntoColumn = None,
+        cluster: IntoColumns = None,
+        event: Status = None,
+        censored: Status = None,
+        competing: Status = None,
+    ) -> FrameT:
+        """Fit a Cox model, and correct the metrics of `report` for its optimism by the bootstrap.
+
+        `apparent` is a metric on the rows of the fit. `optimism` is how much better the fit to a
+        draw does on that draw than on the original rows, on average. `estimate` is their
+        difference. The slope is that of recalibration="cox" or, with `competing`, of "horizon".
+        See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        times
+            The horizons. Without them, only Harrell's C is given.
+        cluster
+            Draw these, in place of rows.
+
+        Examples
+        --------
+        >>> from survframe.datasets import lung
+        >>> result = lung().surv.validate("time", "status", ["age", "sex", "ph_ecog"], times=365)
+        >>> result.select("metric", "apparent", "optimism", "estimate")
+        shape: (8, 4)
+        ┌───────────────────┬──────────┬───────────┬──────────┐
+        │ metric            ┆ apparent ┆ optimism  ┆ estimate │
+        │ ---               ┆ ---      ┆ ---       ┆ ---      │
+        │ str               ┆ f64      ┆ f64       ┆ f64      │
+        ╞═══════════════════╪══════════╪═══════════╪══════════╡
+        │ harrell           ┆ 0.637135 ┆ 0.009675  ┆ 0.62746  │
+        │ uno               ┆ 0.633097 ┆ 0.009493  ┆ 0.623604 │
+        │ auc               ┆ 0.647398 ┆ 0.014378  ┆ 0.63302  │
+        │ brier             ┆ 0.225596 ┆ -0.007856 ┆ 0.233452 │
+        │ ipa               ┆ 0.068119 ┆ 0.025342  ┆ 0.042777 │
+        │ observed_expected ┆ 1.000106 ┆ 0.000146  ┆ 0.99996  │
+        │ slope             ┆ 1.159552 ┆ 0.063213  ┆ 1.096339 │
+        │ ici               ┆ 0.017168 ┆ -0.008809 ┆ 0.025977 │
+        └───────────────────┴──────────┴───────────┴──────────┘
+        """
+        return self._run(Validation, locals())

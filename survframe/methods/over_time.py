@@ -251,7 +251,7 @@ class OverTimeMethods(Methods[FrameT]):
         Examples
         --------
         >>> rows = survframe.datasets.lung()
-        
+
         >>> rows = rows.surv.with_risk("time", "status", ["age", "sex"], times=[180, 365, 730])
         >>> curve = {180: "risk_180", 365: "risk_365", 730: "risk_730"}
         >>> rows.surv.d_calibration("time", "status", curve).select("statistic", "df", "p_value")

@@ -137,7 +137,7 @@ class Check:
     def truth(self, population, design):
         if self.method in ("calibration", "calibration_curve"):  # The risks are true.
             return pl.col("predicted")
-        no_errors = {"n_boot": 0} if "n_boot" in self.options else {}
+        no_errors = {"n_boot": 0, "cluster": None} if "n_boot" in self.options else {}
         return self.estimate and self.run(population, design, **no_errors)[self.estimate].item()
 
     def rate(self, result, truth):

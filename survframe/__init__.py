@@ -5,6 +5,7 @@ from survframe.accessors import register as _register
 from survframe.accessors import surv
 from survframe.errors import ColumnError, DataError, OptionError, SurvframeError
 from survframe.inputs.curve import Curve
+from survframe.kernels.compile import warm_up
 from survframe.methods import Surv
 from survframe.scoring import Scorer, lightgbm_metric, scorer, xgboost_metric
 
@@ -21,6 +22,7 @@ __all__ = [
     "lightgbm_metric",
     "scorer",
     "surv",
+    "warm_up",
     "xgboost_metric",
 ]
 

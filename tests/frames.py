@@ -1,5 +1,6 @@
 """Run a method on any kind of frame, and get a polars frame back."""
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -20,6 +21,16 @@ def to_arrow(frame):
     )
 
 
+def to_duckdb(frame):
+    """Through Arrow, an Enum would arrive as plain text."""
+    items = []
+    for place, (name, dtype) in enumerate(frame.schema.items(), 1):
+        is_enum = dtype == pl.Enum
+        cast = f"::ENUM({', '.join(map(repr, dtype.categories))})" if is_enum else ""
+        items.append(duckdb.SQLExpression(f"#{place}{cast}").alias(name))
+    return duckdb.from_arrow(frame.to_arrow()).select(*items)
+
+
 KINDS = {
     "polars": lambda frame: frame,
     "lazy": pl.DataFrame.lazy,
@@ -27,6 +38,7 @@ KINDS = {
     "pandas-nullable": lambda frame: frame.to_pandas().convert_dtypes(),
     "pandas-arrow": lambda frame: to_arrow(frame).to_pandas(types_mapper=pd.ArrowDtype),
     "pyarrow": to_arrow,
+    "duckdb": to_duckdb,
 }
 
 
@@ -35,6 +47,8 @@ def to_polars(frame):
         collected = frame.collect()
         assert collected.schema == frame.collect_schema()
         return collected
+    if isinstance(frame, duckdb.DuckDBPyRelation):
+        return pl.from_arrow(survframe.surv(frame)._to_arrow())
     if isinstance(frame, pd.DataFrame):
         return pl.from_pandas(frame)
     return pl.from_arrow(frame) if isinstance(frame, pa.Table) else frame

@@ -22,7 +22,7 @@ LAYERS = [
     "methods",
     "accessors",
 ]
-FRAME_LIBRARIES = {"polars", "pandas", "dask", "pyspark"}
+FRAME_LIBRARIES = {"polars", "pandas", "dask", "pyspark", "duckdb"}
 
 
 def imports(layer):
@@ -59,6 +59,6 @@ def test_few_files_outside_the_kernels_schedule_threads():
 
 
 def test_extras_are_not_imported_until_they_are_used():
-    extras = {"matplotlib", "dask", "pyspark", "sklearn"}
+    extras = {"matplotlib", "dask", "pyspark", "duckdb", "sklearn"}
     code = f"import survframe, sys; print({extras} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

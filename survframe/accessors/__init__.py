@@ -1,12 +1,14 @@
 """The accessors: the only code that knows a frame library."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any, Protocol, TypeVar, overload
 
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 
+from survframe.accessors.arrays import frame_of
 from survframe.accessors.arrow import ArrowSurv
 from survframe.accessors.expression import ExprSurv
 from survframe.accessors.on_import import when_imported
@@ -21,6 +23,10 @@ class _HasColumns(Protocol):
     def columns(self) -> Any: ...
 
 
+class _Stream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+
 FrameT = TypeVar("FrameT", bound=_HasColumns)
 
 
@@ -28,17 +34,25 @@ FrameT = TypeVar("FrameT", bound=_HasColumns)
 def surv(frame: pl.Expr) -> ExprSurv: ...
 @overload
 def surv(frame: FrameT) -> Surv[FrameT]: ...
+@overload
+def surv(frame: Mapping[str, Any]) -> Surv[pl.DataFrame]: ...
+@overload
+def surv(frame: _Stream) -> Surv[pa.Table]: ...
 def surv(frame: Any) -> Any:
     """Give the accessor `frame.surv`, with types that checkers can see.
 
-    It also takes frames that have no accessor of their own, such as a pyarrow Table or a
-    PySpark DataFrame.
+    It also takes what has no accessor of its own. A pyarrow Table, a PySpark DataFrame and a
+    DuckDB relation give results of their kind. A dict of arrays gives polars frames. Anything else
+    that has `__arrow_c_stream__` is read now, once, and gives pyarrow Tables.
 
     Examples
     --------
     >>> table = survframe.datasets.lung().to_arrow()
     >>> survframe.surv(table).concordance("time", "status", "age")["concordance"][0].as_py()
     0.5502...
+    >>> arrays = {"t": [1, 2, 3, 4], "e": [1, 1, 0, 0], "x": [0.9, 0.3, 0.5, 0.1]}
+    >>> survframe.surv(arrays).concordance("t", "e", "x")["concordance"].item()
+    0.8
     """
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return PolarsSurv[Any](frame)
@@ -48,7 +62,9 @@ def surv(frame: Any) -> Any:
         return PandasSurv(frame)
     if isinstance(frame, pa.Table):
         return ArrowSurv(frame)
-    # Dask and Spark are optional, and slow to import.
+    if isinstance(frame, Mapping):
+        return PolarsSurv(frame_of(frame))
+    # Dask, Spark and DuckDB are optional, and slow to import.
     library = (
         type(frame).__module__.partition(".")[0] if type(frame).__name__ == "DataFrame" else ""
     )
@@ -60,9 +76,20 @@ def surv(frame: Any) -> Any:
         from survframe.accessors.spark import SparkSurv  # noqa: PLC0415
 
         return SparkSurv(frame)
+    if type(frame).__name__ == "DuckDBPyRelation":
+        from survframe.accessors.duckdb import DuckDBSurv  # noqa: PLC0415
+
+        return DuckDBSurv(frame)
+    if hasattr(frame, "__arrow_c_stream__"):
+        try:
+            stream = pa.RecordBatchReader.from_stream(frame)
+        except pa.ArrowInvalid:  # It is one column.
+            pass
+        else:
+            return ArrowSurv(stream.read_all())
     raise SurvframeError(
         f"`frame` is a {type(frame).__name__}. Give a frame of polars, pandas, pyarrow, Dask or "
-        "PySpark SQL."
+        "PySpark SQL, a DuckDB relation, an Arrow stream of rows, or a dict of arrays."
     )
 
 

@@ -1,11 +1,12 @@
-"""On Dask and Spark, a call's columns travel with the frame's own under a prefix."""
+"""On Dask, Spark and DuckDB, a call's columns travel with the frame's own under a prefix."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from survframe.errors import ColumnError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, decoded, is_text
 from survframe.inputs.labels import ROWS_OF_A_LEVEL, read_labels
@@ -13,6 +14,7 @@ from survframe.inputs.reader import MOST_ROWS
 from survframe.inputs.roles import TERMS
 from survframe.kernels.arrays import Array
 from survframe.kernels.segments import Segments
+from survframe.measures.base import RowStatistic
 
 _PREFIX = "_survframe_"
 _ENOUGH_ROWS = 100
@@ -26,6 +28,24 @@ def slots_among(names: Iterable[Hashable]) -> dict[str, str]:
     """The slot of each name that carries one."""
     texts = (name for name in names if isinstance(name, str))
     return {name: name.removeprefix(_PREFIX) for name in texts if name.startswith(_PREFIX)}
+
+
+def layout(
+    query: Query, kept: list[str], fold: Callable[[str], str], engine: str
+) -> list[tuple[int, str]]:
+    """The position and name of each column of the result, where names that fold alike are one."""
+    may_replace = isinstance(query.statistic, RowStatistic) and query.statistic.name is not None
+    taken = {} if may_replace else {fold(name): name for name in kept}
+    new = {}
+    for place, name in enumerate(map(str, query.schema), len(kept)):
+        if (twin := taken.setdefault(fold(name), name)) != name:
+            raise ColumnError(
+                f"The result would have columns {twin!r:.60} and {name!r:.60}, which {engine} "
+                f"cannot tell apart. Rename {twin!r:.60}."
+            )
+        new[fold(name)] = (place, name)
+    places = [new.get(fold(name), (place, name)) for place, name in enumerate(kept)]
+    return places + [column for column in new.values() if column not in places]
 
 
 def checked_together(query: Query) -> list[Column]:

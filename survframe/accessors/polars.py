@@ -1,13 +1,15 @@
 """The accessors of polars' DataFrame and LazyFrame."""
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import polars as pl
 import pyarrow as pa
+from polars.io.plugins import register_io_source
 
 from survframe.accessors.carried import carried
+from survframe.accessors.counted import CountedRows
 from survframe.cached import cached
 from survframe.errors import ColumnError
 from survframe.execution.query import Query
@@ -16,6 +18,9 @@ from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn, check_rows
 
 PolarsFrameT = TypeVar("PolarsFrameT", pl.DataFrame, pl.LazyFrame)
+
+# Older versions do not stream by default, and cannot show one plan inside another.
+_NESTS_QUERIES = [int(part) for part in pl.__version__.split(".")[:2]] >= [2, 2]
 
 
 class PolarsSurv(Surv[PolarsFrameT]):
@@ -129,6 +134,16 @@ def run_frame(query: Query, slots: pl.DataFrame) -> pl.DataFrame:
     return run(query, slots.to_dict())
 
 
+def _no_rows(*_: object) -> Iterator[pl.DataFrame]:
+    yield from ()
+
+
+def _run_counted(query: Query, slots: pl.LazyFrame, empty: pl.DataFrame) -> pl.DataFrame:
+    rows = CountedRows(empty)
+    slots.sink_batches(rows.add)  # `collect_batches` can deadlock inside another query.
+    return run_frame(query, rows.finish())
+
+
 def _run_struct(query: Query, slots: pl.Series) -> pl.Series:
     result = run_frame(query, slots.struct.unnest())
     result.columns = [str(place) for place in range(result.width)]
@@ -158,13 +173,19 @@ def _plan(frame: pl.LazyFrame, query: Query, sources: Mapping[str, Any]) -> pl.L
     if query.adds_columns:
         # The fields go by position, as polars reads some names as patterns.
         fields = pl.Struct({str(place): dtype for place, dtype in enumerate(schema.values())})
-        run_all, both = functools.partial(_run_struct, query), carried("added")
-        added = pl.struct(_named(sources)).map_batches(run_all, return_dtype=fields).alias(both)
+        add, both = functools.partial(_run_struct, query), carried("added")
+        added = pl.struct(_named(sources)).map_batches(add, return_dtype=fields).alias(both)
         named = (pl.col(both).struct[place].alias(name) for place, name in enumerate(schema))
         return frame.with_columns(added).with_columns(named).drop(both)
+    run_all = functools.partial(run_frame, query)
+    if query.takes_counts and _NESTS_QUERIES:
+        # polars has no step that folds batches, so this one reads them itself. Its input is an
+        # empty source, which shows in the plan what is read.
+        run_all = functools.partial(_run_counted, query, slots)
+        slots = register_io_source(_no_rows, schema=inputs, explain_detail=slots.explain())
     # With any pushdown, a later filter or head would reach the input and change the answer.
     return slots.map_batches(
-        functools.partial(run_frame, query),
+        run_all,
         schema=schema,
         predicate_pushdown=False,
         projection_pushdown=False,

@@ -16,6 +16,7 @@ from survframe.accessors.carried import (
     carried,
     check_together,
     checked_together,
+    layout,
     slots_among,
     witnesses,
 )
@@ -23,7 +24,6 @@ from survframe.errors import ColumnError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent, is_text
 from survframe.inputs.reader import COPIES
-from survframe.measures.base import RowStatistic
 from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
 
@@ -70,7 +70,7 @@ class SparkSurv(Surv[DataFrame]):
 
     def _execute(self, query: Query, sources: Mapping[str, Any]) -> DataFrame:
         kept = self._frame.columns if query.adds_columns else []
-        layout = self._layout(query, kept)
+        places = self._layout(query, kept)
         # Each expression is selected once. Until the end, other columns are named by position.
         slots = [column.alias(carried(slot)) for slot, column in sources.items()]
         rows = self._frame.select(*(["*"] if kept else []), *slots)
@@ -87,24 +87,13 @@ class SparkSurv(Surv[DataFrame]):
         if query.spreads and not query.adds_columns:
             keys = map(functions.asc_nulls_last, schema.names[: len(query.roles["by"])])
             result = result.repartition(1).sortWithinPartitions(*keys, _PLACE)
-        return result.select(*(functions.col(str(place)).alias(name) for place, name in layout))
+        return result.select(*(functions.col(str(place)).alias(name) for place, name in places))
 
     def _layout(self, query: Query, kept: list[str]) -> list[tuple[int, str]]:
-        """The position and name of each column of the result. Spark's names may ignore case."""
+        """Spark's names may ignore case."""
         has_case = str(self._frame.sparkSession.conf.get("spark.sql.caseSensitive")).lower()
         fold = str if has_case == "true" else str.lower
-        may_replace = isinstance(query.statistic, RowStatistic) and query.statistic.name is not None
-        taken = {} if may_replace else {fold(name): name for name in kept}
-        new = {}
-        for place, name in enumerate(map(str, query.schema), len(kept)):
-            if (twin := taken.setdefault(fold(name), name)) != name:
-                raise ColumnError(
-                    f"The result would have columns {twin!r:.60} and {name!r:.60}, which Spark "
-                    f"cannot tell apart. Rename {twin!r:.60}."
-                )
-            new[fold(name)] = (place, name)
-        layout = [new.get(fold(name), (place, name)) for place, name in enumerate(kept)]
-        return layout + [column for column in new.values() if column not in layout]
+        return layout(query, kept, fold, "Spark")
 
     def _to_arrow(self) -> pa.Table:
         return self._frame.toArrow()

@@ -21,6 +21,7 @@ R = TypeVar("R")
 _AHEAD = np.uint64(64)
 _WORK_BITS = 27  # About a tenth of a second.
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_COMPILERS: list[Callable[[], Any]] = []
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -58,6 +59,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         function.__qualname__ = f"{function.__name__}_{_digest()}"
         return _compile(function, signature)
 
+    _COMPILERS.append(compiled)
+
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         stop_if_abandoned()
@@ -67,6 +70,12 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
             raise error.__cause__ or error from None
 
     return cast("Callable[P, R]", call)
+
+
+def warm_up() -> None:
+    """Compile every kernel into the cache now, as when building a container image."""
+    for compiled in _COMPILERS:
+        compiled()
 
 
 def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:

@@ -230,3 +230,55 @@ def test_metadata_routing():
             cross_validate(
                 model, X, SIGNED, scoring=survframe.scorer(), params={"sample_weight": WEIGHTS}
             )
+
+
+GRID = np.linspace(0, 2, 41)
+OVER_TIME = [
+    ("antolini", "concordance", {}),
+    ("integrated_brier", "integrated_brier", {"tau": 1}),
+    ("integrated_brier", "integrated_brier", {"times": [1, 0.25, 0.5]}),
+]
+
+
+def exponential(_, features):
+    return survframe.Curve(np.exp(-GRID * np.exp(features[:, :1])), GRID)
+
+
+@pytest.mark.parametrize(("metric", "method", "options"), OVER_TIME)
+def test_curves_come_from_the_model_or_from_predict(metric, method, options):
+    rows, sign = FRAME.with_columns(w=WEIGHTS).surv, 1 if metric == "antolini" else -1
+    result = getattr(rows, method)("time", "status", exponential(0, X), case_weight="w", **options)
+    expected = sign * result[method].item()
+    own = type("Own", (), {"curves": exponential})()
+    for model, predict in ((None, exponential), (own, "curves")):
+        scorer = survframe.scorer(metric, predict=predict, **options)
+        assert scorer(model, X, SIGNED, WEIGHTS) == pytest.approx(expected)
+    scorer = survframe.scorer(metric, **options)
+    assert scorer(WithCurves(slope=-1), X, SIGNED, WEIGHTS) == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.parametrize("metric", ["auc", "brier"])
+def test_predict_may_give_a_curve_at_a_horizon(metric):
+    scorer = survframe.scorer(metric, times=0.5, predict=exponential)
+    expected = survframe.scorer(metric, times=0.5)(Scaled(), X, SIGNED)
+    assert scorer(None, X, SIGNED) == pytest.approx(expected)
+
+
+def test_a_classifier_has_an_order_but_no_curve():
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, DEAD)
+    assert survframe.scorer("antolini")(model, X, OUTCOMES) == pytest.approx(C)
+    with pytest.raises(survframe.OptionError, match="LogisticRegression gives no curve"):
+        survframe.scorer("integrated_brier", tau=1)(model, X, OUTCOMES)
+    with pytest.raises(survframe.OptionError, match="either `tau`"):
+        survframe.scorer("integrated_brier")
+
+
+@pytest.mark.parametrize(("metric", "method", "options"), OVER_TIME)
+def test_weights_are_routed_to_scorers_of_curves(metric, method, options):
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = survframe.scorer(metric, **options).set_score_request(sample_weight="w")
+        scores = cross_validate(
+            WithCurves(), X, SIGNED, scoring=scorer, cv=3, params={"w": WEIGHTS}
+        )
+    first = WithCurves(), X[:100], SIGNED[:100]
+    assert scores["test_score"][0] == scorer(*first, WEIGHTS[:100]) != scorer(*first)

@@ -206,3 +206,83 @@ def test_an_ensemble_of_both_directions_is_refused():
     vote = VotingRegressor([("cox", cox), ("aft", FrozenEstimator(times))]).fit(X, SIGNED)
     with pytest.raises(survframe.OptionError, match="mixes"):
         C(vote, X, SIGNED)
+
+
+ANTOLINI, INTEGRATED = (
+    survframe.scorer("antolini"),
+    survframe.scorer("integrated_brier", tau=HORIZON),
+)
+
+
+def assert_judged_as(curve, model, features, y, tolerance=1e-9):
+    rows = FRAME.surv
+    antolini = rows.concordance("time", "status", curve)["concordance"].item()
+    loss = rows.integrated_brier("time", "status", curve, tau=HORIZON)["integrated_brier"].item()
+    assert ANTOLINI(model, features, y) == pytest.approx(antolini, abs=tolerance)
+    assert INTEGRATED(model, features, y) == pytest.approx(-loss, abs=tolerance)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        linear.CoxPHSurvivalAnalysis(),
+        ensemble.RandomSurvivalForest(5, random_state=0),
+        ensemble.GradientBoostingSurvivalAnalysis(n_estimators=5, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_curves_of_scikit_survival(model):
+    wrapped, scaled = nested(clone(model), Y), StandardScaler().fit_transform(X)
+    survival = model.fit(scaled, Y).predict_survival_function(scaled, return_array=True)
+    assert_judged_as(
+        survframe.Curve(survival, model.unique_times_, between="step"), wrapped, X, SIGNED
+    )
+    times = np.linspace(2, HORIZON, 9)
+    at_times = [curve(times) for curve in model.predict_survival_function(scaled)]
+    theirs = metrics.integrated_brier_score(Y, Y, at_times, times)
+    assert survframe.scorer("integrated_brier", times=times)(wrapped, X, Y) == pytest.approx(
+        -theirs
+    )
+
+
+def test_a_search_by_the_integrated_brier_score():
+    cox = linear.CoxPHSurvivalAnalysis()
+    search = GridSearchCV(cox, {"alpha": [1e6, 0.1]}, scoring=INTEGRATED, cv=KFold(2))
+    assert search.fit(X, Y).best_params_ == {"alpha": 0.1}
+    assert ANTOLINI(search, X, Y) == pytest.approx(C(search, X, Y))
+    early = Y["days"] < HORIZON / 2
+    with pytest.warns(UserWarning, match="undefined"):
+        assert np.isnan(INTEGRATED(cox.fit(X[early], Y[early]), X, Y))
+
+
+@pytest.mark.filterwarnings("ignore:::lifelines", "ignore:::autograd")
+@pytest.mark.parametrize(
+    ("fitter", "between"),
+    [
+        (lifelines.CoxPHFitter(strata="site"), "step"),
+        (lifelines.CoxPHFitter(baseline_estimation_method="spline", n_baseline_knots=2), "linear"),
+        (lifelines.WeibullAFTFitter(), "linear"),
+    ],
+    ids=["strata", "spline", "weibull"],
+)
+def test_the_curves_of_lifelines(fitter, between):
+    rows = pd.DataFrame({"x": X[:, 0], "site": np.arange(200) % 2}, index=np.arange(200)[::-1])
+    fitter.fit(rows.assign(time=Y["days"], status=Y["dead"]), "time", "status")
+    table = fitter.predict_survival_function(rows)[rows.index]
+    assert_judged_as(survframe.Curve(table.T, table.index, between=between), fitter, rows, Y)
+
+
+def test_the_curves_of_hazardous():
+    y = pd.DataFrame({"event": Y["dead"].astype(int), "duration": Y["days"]})
+    boost = hazardous.SurvivalBoost(n_iter=3, n_time_grid_steps=20, show_progressbar=False)
+    model = make_pipeline(StandardScaler(), boost).fit(X, y)
+    survival = boost.predict_survival_function(model[0].transform(X))
+    assert_judged_as(survframe.Curve(survival, boost.time_grid_), model, X, y, 1e-4)
+
+
+def test_the_curves_of_xgboost():
+    booster, grid = aft(), np.linspace(0.01, HORIZON, 2000)
+    survival = stats.norm.sf(np.log(grid), np.log(booster.inplace_predict(X))[:, None], 1.5)
+    assert_judged_as(survframe.Curve(survival, grid), booster, X, SIGNED, 1e-5)
+    cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=3).fit(X, SIGNED)
+    assert ANTOLINI(cox, X, SIGNED) == C(cox, X, SIGNED)

@@ -7,6 +7,7 @@ from survframe.inputs.reader import COPIES
 _FEWEST_ROWS = 2_000_000
 _COPIES_THAT_PAY = 3
 _ONE_IN = 256
+_SHARES = 8
 
 
 class CountedRows:
@@ -21,7 +22,9 @@ class CountedRows:
         self._fresh.append(batch)
         self._rows += batch.height
         if self._rows >= self._next_look:
-            enough = self._distinct() * _COPIES_THAT_PAY
+            distinct = self._distinct()
+            # Where hardly any row has come twice, most of the distinct rows are yet to come.
+            enough = distinct * _COPIES_THAT_PAY * (4 if distinct > 0.9 * self._rows else 1)
             if self._rows >= enough:
                 merged = self._merge()
                 self._merged, self._rows = [merged.lazy()], merged.height
@@ -43,5 +46,8 @@ class CountedRows:
 
     def _merge(self) -> pl.DataFrame:
         once = pl.concat(self._fresh).lazy().with_columns(pl.lit(1, pl.Int64).alias(COPIES))
-        groups = pl.concat([*self._merged, once]).group_by(self._fresh[0].columns)
-        return groups.agg(pl.sum(COPIES)).collect()
+        rows, keys = pl.concat([*self._merged, once]).collect(), self._fresh[0].columns
+        # Grouping takes several times the memory of its rows, so it gets a share at a time.
+        share = (rows.select(keys).hash_rows() % _SHARES).cast(pl.UInt8)
+        each = (rows.filter(share == number) for number in range(_SHARES))
+        return pl.concat(some.group_by(keys).agg(pl.sum(COPIES)) for some in each)

@@ -7,13 +7,15 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from survframe.errors import OptionError
-from survframe.inputs.options import is_number, listed
+from survframe.inputs.curve import Curve
+from survframe.inputs.options import MOST_HORIZONS, is_number, listed
 from survframe.kernels.arrays import Array
 from survframe.scoring.classes import event_classes
 from survframe.scoring.models import (
     declared_higher,
     has_own_predict,
     is_from,
+    is_parametric,
     library_predict,
     unwrap,
     xgboost_objective,
@@ -26,12 +28,35 @@ _AFT_ERRORS: dict[str, Any] = {
 }
 
 
+def whole_curve(model: Any, features: Any, tau: Any, event: Any, spare: Array) -> Curve | None:
+    """A model's curves up to any `tau`: on its own grid, or else on a `spare` one."""
+    model, features = unwrap(model, features)
+    curves = risk_curves(model, features, None, event, spare)
+    if curves is None:
+        return None
+    grid, risks = curves
+    # A nonparametric fit changes only at the times that it was fitted to.
+    is_smooth = grid is spare or is_from(model, "hazardous") or is_parametric(model)
+    if tau is not None and tau > grid[-1]:
+        curves = risk_curves(model, features, [*grid, tau], event)
+        assert curves is not None
+        grid, risks = curves
+    known = max(np.isfinite(risks).any(axis=0).sum(), 1)
+    size = known if tau is None else grid.searchsorted(tau) + 1
+    kept = np.linspace(0, size - 1, min(size, MOST_HORIZONS)).round().astype(int)
+    return Curve(risks[:, kept], grid[kept], kind="risk", between="linear" if is_smooth else "step")
+
+
 def risk_curves(
-    model: Any, features: Any, times: Sequence[Any] | None = None, event: Any = None
+    model: Any,
+    features: Any,
+    times: Sequence[Any] | None = None,
+    event: Any = None,
+    spare: Array | None = None,
 ) -> tuple[Array, Array] | None:
     """A grid of k times and the n by k risks of the event, or None if the model has no curves.
 
-    The grid is `times`, or else the model's own. A risk that the model does not know is NaN.
+    The grid is `times`, or else the model's own, or else `spare`. An unknown risk is NaN.
     """
     model, features = unwrap(model, features)
     is_aft = is_from(model, "xgboost") and declared_higher(model) == "survival"
@@ -42,7 +67,7 @@ def risk_curves(
         raise OptionError(f"A model's curves are read at numbers, not at {listed(times)}.")
     grid = None if times is None else np.array(times, float)
     if not has_survival:
-        return _aft(model, features, _needed(model, grid))
+        return _aft(model, features, _needed(model, spare if grid is None else grid))
     if is_from(model, "hazardous"):
         grid = model.time_grid_ if grid is None else grid
         causes = model.event_ids_ > 0 if event is None else event_classes(model.event_ids_, event)
@@ -59,7 +84,7 @@ def risk_curves(
             f"The curves of {type(model).__name__} come without their times. Give `predict`, a "
             "function that returns the risk."
         )
-    grid = _needed(model, grid)
+    grid = _needed(model, spare if grid is None else grid)
     return grid, 1 - np.column_stack([_evaluate(curves, time) for time in grid])
 
 

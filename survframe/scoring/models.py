@@ -17,6 +17,12 @@ def is_a(model: Any, name: str) -> bool:
     return any(kind.__name__ == name for kind in type(model).__mro__)
 
 
+def is_parametric(model: Any) -> bool:
+    """Whether a model of lifelines has a smooth baseline."""
+    baseline = getattr(model, "baseline_estimation_method", "breslow")
+    return is_a(model, "ParametricRegressionFitter") or baseline != "breslow"
+
+
 def has_own_predict(model: Any, method: str = "predict") -> bool:
     """Whether a method is written outside the libraries whose conventions are known."""
     writers = [kind for kind in type(model).__mro__ if method in vars(kind)]

@@ -1,6 +1,6 @@
 """Get one number for each row from a model: a score that ranks, or the risk by a horizon."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from survframe.errors import ColumnError, OptionError
+from survframe.inputs.curve import Curve
 from survframe.kernels.arrays import Array
 from survframe.scoring.classes import event_classes
-from survframe.scoring.curves import renumbered, risk_curves
+from survframe.scoring.curves import renumbered, risk_curves, whole_curve
 from survframe.scoring.models import (
     declared_higher,
     has_own_predict,
@@ -25,6 +26,7 @@ from survframe.scoring.models import (
 _CURVES = "predict_survival_function"
 _BY_CLASS = ("predict_proba", "decision_function")
 _TIMES = ("predict_median", "predict_percentile", "predict_expectation")
+_SPARE_TIMES = 500  # The grid of a model that has none of its own.
 _SAME_ORDER = 0.9  # A rank correlation that leaves room for ties and rounding.
 
 
@@ -45,7 +47,7 @@ class Predictor:
         if method == _CURVES:
             return self._from_curves(model, features), self.higher or "risk"
         values = self._call(model, features, method)
-        if self.higher or method != "predict":
+        if self.higher or method != "predict" or isinstance(values, Curve):
             return values, self.higher or ("survival" if method in _TIMES else "risk")
         higher = _higher(model, features, values)
         if higher is None and signed and is_a(model, "RegressorMixin"):
@@ -68,6 +70,33 @@ class Predictor:
                 "event. Judge its ranking, or give `predict`, a function that returns the risk."
             )
         return self._call(model, features, method)
+
+    def curve(self, estimator: Any, features: Any, followed: Any) -> Curve | None:
+        """The curves by which to rank rows that were followed so long, if the model has any."""
+        if self.predict not in (None, _CURVES):
+            return None
+        shares = np.linspace(0, 1, _SPARE_TIMES)
+        spare = np.unique(np.nanquantile(np.asarray(followed, float), shares, method="nearest"))
+        return whole_curve(estimator, features, None, self.event, spare)
+
+    def risks(self, estimator: Any, features: Any, times: Sequence[Any] | None) -> Curve:
+        """The probabilities of the event by `times`, or else by all times up to the horizon."""
+        curve: Any = None
+        if callable(self.predict):
+            curve = self.predict(estimator, features)
+        elif self.predict not in (None, _CURVES):
+            curve = self._call(*self._method(estimator, features))
+        elif times is None:
+            spare = np.linspace(0, self.horizon, _SPARE_TIMES)
+            curve = whole_curve(estimator, features, self.horizon, self.event, spare)
+        elif found := risk_curves(estimator, features, sorted(set(times)), self.event):
+            curve = Curve(found[1], found[0], kind="risk")
+        if not isinstance(curve, Curve):
+            raise OptionError(
+                f"{type(unwrap(estimator)[0]).__name__} gives no curve over time. Judge it at one "
+                "horizon, or give `predict`, a function that returns a survframe.Curve."
+            )
+        return curve
 
     def _method(self, estimator: Any, features: Any) -> tuple[Any, Any, str]:
         """The model to ask, its features, and the name of its method."""
@@ -96,9 +125,10 @@ class Predictor:
             return _predict(model, features)
         if method != "predict" and is_from(model, "lifelines"):
             return getattr(model, method)(renumbered(features)).sort_index()
-        values = np.asarray(getattr(model, method)(features))
+        values = getattr(model, method)(features)
         if method not in _BY_CLASS:
             return values
+        values = np.asarray(values)
         classes = getattr(model, "classes_", getattr(model, "event_ids_", [0, 1]))
         events = event_classes(classes, self.event, or_last=self.higher is not None)
         if values.ndim == 1:  # One number speaks for the second of two classes.

@@ -14,13 +14,15 @@ import pyarrow as pa
 from survframe.accessors.arrow import ArrowSurv
 from survframe.accessors.polars import PolarsSurv
 from survframe.errors import ColumnError, OptionError
-from survframe.inputs.options import choice, refuse, several
+from survframe.inputs.curve import Curve
+from survframe.inputs.options import choice, refuse, several, several_or_none
 from survframe.methods import Surv
 from survframe.scoring.outcomes import is_signed, read_outcomes, to_arrow
 from survframe.scoring.predictions import Predictor, one_each
 
 PlainMetric = Literal["concordance", "harrell", "uno", "auc", "integrated_auc", "brier", "ipa"]
 """The metrics that need only one number for each row."""
+Metric = Literal[PlainMetric, "antolini", "integrated_brier"]
 
 METHODS = {
     "concordance": "concordance",
@@ -30,15 +32,18 @@ METHODS = {
     "integrated_auc": "integrated_auc",
     "brier": "brier",
     "ipa": "brier",
+    "antolini": "concordance",
+    "integrated_brier": "integrated_brier",
 }
 _AT_A_HORIZON = ("auc", "brier")
+_LOSSES = ("brier", "integrated_brier")
 _COLUMN_OPTIONS = ("strata", "cluster", "start", "case_weight", "frequency")
 _PREDICTION = "the estimator's prediction"
 _WEIGHT = "the sample_weight"
 
 
 def scorer(
-    metric: PlainMetric = "concordance",
+    metric: Metric = "concordance",
     *,
     predict: str | Callable[[Any, Any], Any] | None = None,
     **options: Any,
@@ -48,7 +53,7 @@ def scorer(
     It knows how to read scikit-survival, lifelines, hazardous, XGBoost and classifiers, inside
     any pipeline or search. Of any other model it judges `predict(X)`, where higher means riskier
     unless higher="survival"; for "brier" and "ipa" that must be the risk by the horizon. Greater is
-    always better, so "brier" is negated. A fold with no result warns, and scores NaN.
+    always better, so Brier scores are negated. A fold with no result warns, and scores NaN.
 
     `y` is scikit-survival's structured array, a frame with the columns "time" and "status", or
     times that are negative where censored.
@@ -56,9 +61,11 @@ def scorer(
     Parameters
     ----------
     metric
-        "concordance", "harrell", "uno", "auc", "integrated_auc", "brier" or "ipa".
+        "concordance", "harrell", "uno", "auc", "integrated_auc", "brier" or "ipa"; or, of the
+        model's curves, "antolini" or "integrated_brier".
     predict
-        The name of the model's method to judge, or a function of the estimator and X.
+        The name of the model's method to judge, or a function of the estimator and X. It gives a
+        number for each row, or a `survframe.Curve`.
     options
         Those of the method, such as `tau` or `times`. Columns are looked for in `y`, and `time`
         and `status` name its two if they are called something else.
@@ -86,7 +93,7 @@ def scorer(
         raise OptionError(
             f"A scorer of {metric!r} needs `times`: the one horizon at which to judge."
         )
-    for name in {"weight", "method", *(() if method == "integrated_auc" else ("times",))}:
+    for name in {"weight", "method", *(() if method.startswith("integrated") else ("times",))}:
         if name in options:
             options[name], *others = several(name, options[name])
             refuse("with several values, as a scorer gives one number", **{name: bool(others)})
@@ -97,7 +104,13 @@ def scorer(
         )
     made = Scorer(metric, options if predict is None else options | {"predict": predict})
     untyped = dict.fromkeys(["time", "status", _PREDICTION, *made._named_columns()], pl.Null)
-    made._evaluate(PolarsSurv(pl.LazyFrame(schema=untyped)), "time", "status")  # Checks the rest.
+    judged: Any = _PREDICTION
+    if method == "integrated_brier":
+        ends = (options.get(name) for name in ("times", "tau"))
+        grid = next((several("times", end) for end in ends if end is not None), [1])
+        judged = dict.fromkeys(grid, _PREDICTION)
+    # This checks the rest.
+    made._evaluate(PolarsSurv(pl.LazyFrame(schema=untyped)), "time", "status", judged)
     return made
 
 
@@ -120,20 +133,16 @@ class Scorer:
                     f"`sample_weight` has the shape {np.shape(sample_weight)} for {rows:,} rows."
                 )
             columns[_WEIGHT], extra["case_weight"] = to_arrow(sample_weight), _WEIGHT
-        given = self.options.get
-        horizon = given("times" if method in _AT_A_HORIZON else "tau")
-        predictor = Predictor(given("predict"), given("higher"), given("event"), horizon)
-        if method == "brier":
-            values = predictor.risk(estimator, X)
-        else:
-            values, extra["higher"] = predictor.score(estimator, X, signed=is_signed(y))
-        table = pa.table(columns | {_PREDICTION: one_each(values, rows)})
-        (row,) = self._evaluate(ArrowSurv(table), time, status, **extra).to_pylist()
+        judged, direction = self._predict(estimator, X, columns[time], signed=is_signed(y))
+        if not isinstance(judged, Curve):
+            columns[_PREDICTION], judged = one_each(judged, rows), _PREDICTION
+        accessor = ArrowSurv(pa.table(columns))
+        (row,) = self._evaluate(accessor, time, status, judged, **extra, **direction).to_pylist()
         value = row["ipa" if self.metric == "ipa" else method]
         if value is None:
             warnings.warn(f"The {self.metric} of a fold is undefined: {row['note']}.", stacklevel=2)
             return math.nan
-        return float(-value if self.metric == "brier" else value)
+        return float(-value if self.metric in _LOSSES else value)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether metadata routing should pass `sample_weight`, or under which other name."""
@@ -161,10 +170,31 @@ class Scorer:
             given.append(censoring)
         return [name for one in given if one for name in several("columns", one)]
 
-    def _evaluate(self, accessor: Surv[Any], time: str, status: str, **extra: Any) -> Any:
+    def _predict(
+        self, estimator: Any, features: Any, times: Any, *, signed: bool
+    ) -> tuple[Any, dict[str, str]]:
+        """What is judged, and the option that gives the direction of a score."""
+        given, method = self.options.get, METHODS[self.metric]
+        horizon = given("times" if method in _AT_A_HORIZON else "tau")
+        predictor = Predictor(given("predict"), given("higher"), given("event"), horizon)
+        if method == "brier":
+            return predictor.risk(estimator, features), {}
+        if method == "integrated_brier":
+            return predictor.risks(
+                estimator, features, several_or_none("times", given("times"))
+            ), {}
+        if self.metric == "antolini" and (curve := predictor.curve(estimator, features, times)):
+            return curve, {}
+        # Where a score is all that a model has, its order holds at every time.
+        values, higher = predictor.score(estimator, features, signed=signed)
+        return values, {} if isinstance(values, Curve) else {"higher": higher}
+
+    def _evaluate(
+        self, accessor: Surv[Any], time: str, status: str, judged: Any, **extra: Any
+    ) -> Any:
         own = {"time", "status", "predict"}
         options = {name: self.options[name] for name in self.options.keys() - own} | extra
-        return getattr(accessor, METHODS[self.metric])(time, status, _PREDICTION, **options)
+        return getattr(accessor, METHODS[self.metric])(time, status, judged, **options)
 
 
 def _request(alias: bool | str | None) -> Any:

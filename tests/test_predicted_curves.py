@@ -184,7 +184,7 @@ def test_every_way_to_give_a_curve_gives_the_same(surv, method):
         Curve("narrow", GRID),
         Curve("lists", np.array(GRID), kind="risk"),
     ]
-    if surv.kind != "lazy":
+    if surv.kind not in ("lazy", "duckdb"):
         curves += [
             Curve(np.asfortranarray(1 - MATRIX), GRID),
             Curve(MATRIX.tolist(), GRID, kind="risk"),

@@ -135,16 +135,21 @@ def test_intervals_and_expressions(connection):
 
 @pytest.fixture
 def sizes(monkeypatch):
-    """The rows of each computation, with a few rows taken for many."""
+    """The rows of each computation, and whether it takes counts. A few rows are taken for many."""
     found, run = [], Query.run
     monkeypatch.setattr(counted, "_FEWEST_ROWS", 100)
     monkeypatch.setattr(counted, "_ONE_IN", 4)
-    monkeypatch.setattr(Query, "run", lambda q, x: found.append(len(x["time"])) or run(q, x))
+
+    def noted(query, table):
+        found.append((len(table["time"]), query.takes_counts))
+        return run(query, table)
+
+    monkeypatch.setattr(Query, "run", noted)
     return found
 
 
 STREAMING = ["duckdb", "lazy"] if _NESTS_QUERIES else ["duckdb"]
-TIED = pl.concat([FRAME.head(150)] * 6)
+TIED = FRAME[np.arange(900) // 6]
 
 
 @pytest.mark.parametrize("kind", STREAMING)
@@ -153,7 +158,8 @@ def test_counted_rows_give_the_same_result(sizes, kind, method):
     assert_same(
         call(Caller(kind)(TIED), method, by="site"), call(TIED.surv, method, by="site"), 1e-7
     )
-    assert sizes[0] == 900 if method == "ranks" else sizes[0] <= 150
+    rows, takes_counts = sizes[0]
+    assert rows <= 150 if takes_counts else rows == 900
 
 
 def test_rows_are_merged_only_while_that_pays(sizes):

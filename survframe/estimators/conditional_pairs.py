@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from survframe.estimators.censoring import CoxCensoring
-from survframe.estimators.curve_pairs import RankedPairs
 from survframe.estimators.pairs import Counts, Pairing, count_pairs, count_ties
+from survframe.estimators.ranked_pairs import RankedPairs
 from survframe.inference.reasons import Reason, null_where
 from survframe.kernels.arrays import Floats, Ints
 
@@ -21,11 +21,15 @@ def conditional_counts(
     ranked: RankedPairs, censoring: CoxCensoring, cut: Ints
 ) -> tuple[Counts, dict[str, Floats], list[Reason]]:
     """The comparable pairs, the tied ones, and why they may be undefined."""
-    cohort, ranks, risk_sets = ranked.cohort, ranked.ranks, ranked.cohort.risk_sets
+    cohort, risk_sets = ranked.cohort, ranked.cohort.risk_sets
     strata = risk_sets.strata
     event_weight = risk_sets.event_weights(censoring.weights, cut)
     ties = count_ties(
-        risk_sets, ranks, risk_sets.weights * censoring.weights, cohort.frequency, event_weight
+        risk_sets,
+        ranked.label,
+        risk_sets.weights * censoring.weights,
+        cohort.frequency,
+        event_weight,
     )
 
     log_hazard = np.where(event_weight > 0, censoring.log_hazard, -np.inf)

@@ -9,11 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from survframe.cached import cached, memoized
+from survframe.cached import cached
 from survframe.estimators.curves import Curves
-from survframe.estimators.pairs import Pairing, Wins, wins_of
-from survframe.estimators.scores import Predictions
-from survframe.inputs.cohort import Cohort
+from survframe.estimators.pairs import Pairing
 from survframe.inputs.distinct import DistinctScores
 from survframe.kernels.arrays import Floats, Ints, Matrix, empty
 from survframe.kernels.curves import place_partners
@@ -23,30 +21,7 @@ from survframe.kernels.sorting import Ranks
 
 
 @dataclass(frozen=True, eq=False)
-class RankedPairs:
-    """Each record's rank among those of its time, and the wins of any pairing."""
-
-    cohort: Cohort
-    ranks: Ranks
-    wins: Wins
-
-
-def ranked_pairs(prediction: Predictions) -> RankedPairs:
-    cohort = prediction.cohort
-    if prediction.model.score.grid:
-        pairs = _of_curves(prediction)
-        return RankedPairs(cohort, pairs.ranks, pairs.wins)
-    ranks = prediction.score.ranks
-    return RankedPairs(cohort, ranks, wins_of(cohort.risk_sets, ranks))
-
-
-@memoized
-def _of_curves(prediction: Predictions) -> "_CurvePairs":
-    return _CurvePairs(prediction.curves)
-
-
-@dataclass(frozen=True, eq=False)
-class _CurvePairs:
+class CurvePairs:
     curves: Curves
 
     @cached

@@ -8,7 +8,7 @@ import numpy as np
 from survframe.estimators.time_weights import HARRELL, Powers, influence_of_sum
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels import pairs
-from survframe.kernels.arrays import NO_FLOATS, Floats, empty
+from survframe.kernels.arrays import NO_FLOATS, Floats, Indices, empty
 from survframe.kernels.rank_tree import Pass, Sweep, sweep
 from survframe.kernels.sorting import Ranks
 
@@ -32,11 +32,11 @@ def earlier_mass(risk_sets: RiskSets, mass: Floats) -> Floats:
 
 
 def count_ties(
-    risk_sets: RiskSets, ranks: Ranks, weight: Floats, frequency: Floats, event_weight: Floats
+    risk_sets: RiskSets, label: Indices, weight: Floats, frequency: Floats, event_weight: Floats
 ) -> dict[str, Floats]:
     """The pairs of events at one time, in each group."""
     ties, by_rank = np.empty((2, risk_sets.strata.count)), np.zeros(len(risk_sets))
-    rows = (risk_sets.run_starts, ranks.rank, weight, risk_sets.arrange(frequency), event_weight)
+    rows = (risk_sets.run_starts, label, weight, risk_sets.arrange(frequency), event_weight)
     pairs.count_tied_events(risk_sets.strata.offsets, *rows, by_rank, ties[0], ties[1])
     return dict(
         zip(("tied_time", "tied_both"), map(risk_sets.strata_by_group.sum, ties), strict=True)

@@ -18,7 +18,7 @@ from survframe.inputs.time import NO_HORIZON, Horizon
 from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.segments import Partition
-from survframe.kernels.sorting import Ranks, sort
+from survframe.kernels.sorting import Ranks, ranks_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Score:
     @cached
     def ranks(self) -> Ranks:
         """Each record's rank within its stratum."""
-        ranks = self.cohort.beside(lambda: sort(self._keys, self.cohort.strata[0]).ranks())
+        ranks = self.cohort.beside(lambda: ranks_of(self._keys, self.cohort.strata[0]))
         return Ranks(self.cohort.risk_sets.arrange(ranks.rank), ranks.levels)
 
     @cached

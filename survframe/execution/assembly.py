@@ -69,7 +69,8 @@ def _convert(
 
 def _rows_of_key(everyone: Cohort, key: Column) -> Array:
     rows, missing = everyone.groups.examples, everyone.columns[key.slot].missing
-    return rows if missing is None else np.where(missing[rows], -1, rows)
+    places = everyone.places(rows)
+    return places if missing is None else np.where(missing[rows], -1, places)
 
 
 def _repeat(value: Any, sizes: Array) -> Any:

@@ -71,7 +71,9 @@ class Query:
 
     def run(self, table: Table) -> Result:
         with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
-            everyone, cohort = read(self.roles, table, self.statistic.horizons)
+            everyone, cohort = read(
+                self.roles, table, self.statistic.horizons, merges=self.takes_counts
+            )
             if isinstance(self.statistic, RowStatistic):
                 added = zip(self.schema.items(), self.statistic.add(everyone, cohort), strict=True)
                 return {name: to_arrow(values, kind, len(values)) for (name, kind), values in added}

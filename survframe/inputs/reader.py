@@ -11,6 +11,7 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column, Table
 from survframe.inputs.labels import partition, read_labels, read_scores
 from survframe.inputs.lists import read_curve
+from survframe.inputs.merging import merged
 from survframe.inputs.numbers import Values, any_of
 from survframe.inputs.roles import LABELS, RISKS, SCORES, TERMS, ColumnRoles, is_category
 from survframe.inputs.status import read_flags
@@ -39,8 +40,13 @@ _SHARED = (
 )
 
 
-def read(roles: ColumnRoles, table: Table, horizons: Sequence[Horizon]) -> tuple[Cohort, Cohort]:
-    """Read all rows, and those of them that have an outcome and a full design."""
+def read(
+    roles: ColumnRoles, table: Table, horizons: Sequence[Horizon], *, merges: bool = False
+) -> tuple[Cohort, Cohort]:
+    """Read all rows, and those of them that have an outcome and a full design.
+
+    It `merges` identical rows if they are many.
+    """
     rows = len(next(iter(table.values())))
     if rows > MOST_ROWS:
         raise DataError(
@@ -58,9 +64,10 @@ def read(roles: ColumnRoles, table: Table, horizons: Sequence[Horizon]) -> tuple
     if COPIES in table:
         frequency, unknown = columns.get("frequency", Values(np.ones(rows)))
         columns["frequency"] = Values(frequency * table[COPIES].to_numpy(), unknown)
+    columns, places = (merges and merged(columns, rows)) or (columns, None)
     keys = [partition(columns[key.slot]) for key in roles.keys]
-    groups = reduce(cross, keys) if keys else Partition.whole(rows)
-    everyone = Cohort(roles, table, columns, groups, np.zeros(groups.count))
+    groups = reduce(cross, keys) if keys else Partition.whole(len(columns["time"].array))
+    everyone = Cohort(roles, table, columns, groups, np.zeros(groups.count), places)
     shared = [column for role in _SHARED for column in roles[role]]
     return everyone, everyone.complete_cases(*shared).without_empty_rows()
 

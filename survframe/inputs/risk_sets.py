@@ -15,6 +15,7 @@ from survframe.errors import DataError
 from survframe.inputs.time import Horizon
 from survframe.kernels import records as scans
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
+from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, place_by_time, tally
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.pairs import keep_status
 from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
@@ -70,13 +71,10 @@ class RiskSets:
             time, weight = np.concatenate([time, start]), np.concatenate([weight, -weight])
             status = np.concatenate([status, np.full(rows, ENTRY, np.int8)])
             strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * rows)
-        ordering = sort(time, strata)
-        order, offsets = ordering.order, ordering.segments.offsets
-        if time.dtype.kind == "f":
-            scans.merge_near_times(offsets, ordering.values)
-        status, run_starts = gather(status, order), ordering.run_starts()
-        scans.mark_blocks(offsets, order, status, run_starts, empty(len(order), np.int32))
-        run_starts[-1] = scans.NEW_TIME
+        ordering, status, run_starts = _counted(time, status, strata) or _sorted(
+            time, status, strata
+        )
+        order, run_starts[-1] = ordering.order, scans.NEW_TIME
         weight = gather(weight, order) if len(weight) else NO_FLOATS
         if start is not None:
             _refuse_empty_intervals(gather(ordering.values, invert(order)), rows)
@@ -249,6 +247,38 @@ class RiskSets:
     def record_at(self, values: Array, cut: Ints, fill: float) -> Array:
         """Read a value of the records at each cut, or `fill` past the stratum's end."""
         return pick(values, cut, cut < self.strata.ends, fill)
+
+
+def _sorted(time: Array, status: Bytes, strata: Partition) -> tuple[Ordering, Bytes, Bytes]:
+    """Rows by stratum, time and status, with their statuses and where their blocks start."""
+    ordering = sort(time, strata)
+    order, offsets = ordering.order, ordering.segments.offsets
+    if time.dtype.kind == "f":
+        scans.merge_near_times(offsets, ordering.values)
+    status, run_starts = gather(status, order), ordering.run_starts()
+    scans.mark_blocks(offsets, order, status, run_starts, empty(len(order), np.int32))
+    return ordering, status, run_starts
+
+
+def _counted(time: Array, status: Bytes, strata: Partition) -> tuple[Ordering, Bytes, Bytes] | None:
+    """The same by counting, if the times are few and no two are within rounding."""
+    rows, width = len(time), strata.count * len(scans.STATUSES)
+    if rows < FEWEST_ROWS or not (few := tally(time, rows // (width * ROWS_IN_A_CELL))):
+        return None
+    size = len(few.values)
+    times, _, apart = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
+    if not apart.all():
+        return None
+    order, placed, run_starts = (
+        empty(rows, np.int32),
+        empty(rows, np.int8),
+        np.zeros(rows + 1, np.int8),
+    )
+    values, ends = empty(rows, np.int64), np.zeros(size * width, np.int64)
+    codes = (few.codes, invert(times.order), times.values.view(np.int64), strata.codes)
+    place_by_time(*codes, status, ends, order, values, placed, run_starts)
+    segments = Segments(np.append(0, ends.reshape(strata.count, -1)[:, -1]))
+    return Ordering(order, values.view(time.dtype), segments), placed, run_starts
 
 
 def _refuse_empty_intervals(times: Array, rows: int) -> None:

@@ -31,6 +31,7 @@ _NANOSECONDS = {
     "ns": 1,
 }
 _LARGEST = 2**63 - 1
+_INFINITY_IN_BITS = np.float64(np.inf).view(np.uint64)
 _MOST_ROUNDING = 1e-6
 
 
@@ -100,6 +101,8 @@ class Scale:
             # Among wider times, a narrow 0.1 must be their 0.1.
             array = array.astype(data.type.to_pandas_dtype()).astype(str)
         array = array.astype(np.float64 if self.is_float else np.int64, copy=False)
+        if array.view(np.uint64).max(initial=0) < _INFINITY_IN_BITS:  # Negatives are above it too.
+            return Values(array, missing)
         lowest = array.min(initial=0)
         if self.is_float and not (math.isfinite(lowest) and math.isfinite(array.max(initial=0))):
             raise DataError(

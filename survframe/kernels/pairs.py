@@ -48,7 +48,7 @@ def count_tied_events(
     tied_time: OutFloats,
     tied_both: OutFloats,
 ) -> None:
-    """Count the pairs of events at one time. `by_rank` is a zero for each row."""
+    """Count the pairs of events at one time. `by_rank` is all zeros. A rank of -1 is unique."""
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
         unequal = equal = 0.0
@@ -60,13 +60,16 @@ def count_tied_events(
             if stop - start > 1 and event_weight[start]:
                 passed = 0.0
                 for k in span(start, stop):
-                    same = by_rank[np.uint64(offsets[first] + rank[k])]
+                    same = 0.0
+                    if rank[k] >= 0:
+                        same = by_rank[np.uint64(offsets[first] + rank[k])]
+                        by_rank[np.uint64(offsets[first] + rank[k])] = same + or_one(weight, k)
                     unequal += event_weight[k] * (passed - same)
                     equal += event_weight[k] * same
                     passed += or_one(weight, k)
-                    by_rank[np.uint64(offsets[first] + rank[k])] = same + or_one(weight, k)
                 for k in span(start, stop):
-                    by_rank[np.uint64(offsets[first] + rank[k])] = 0.0
+                    if rank[k] >= 0:
+                        by_rank[np.uint64(offsets[first] + rank[k])] = 0.0
             start = stop
         if len(frequency):
             for k in range(begin, end):

@@ -5,13 +5,23 @@ reads one number a level and an update is one vector add a level, so neither has
 depends on the data.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from survframe.kernels.arrays import NO_FLOATS, Bytes, Floats, Indices, Ints, OutFloats, empty
-from survframe.kernels.compile import kernel, or_one
+from survframe.kernels.arrays import (
+    NO_FLOATS,
+    Array,
+    Bytes,
+    Floats,
+    Indices,
+    Ints,
+    OutFloats,
+    empty,
+)
+from survframe.kernels.compile import coming, helper, kernel, or_one, span
 from survframe.kernels.intrinsics import LANES, add_from_lane, prefetch
 from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import Ranks
@@ -21,6 +31,7 @@ _DIGIT_BITS = 3
 _MOST_LEVELS = 12
 _LEVELS_IN_CACHE = 5
 _AHEAD = 24
+_ONE = np.uint64(1)
 
 
 class Sweep(NamedTuple):
@@ -44,29 +55,70 @@ class Pass(NamedTuple):
 
 def sweep(segments: Segments, run_starts: Bytes, ranks: Ranks, *passes: Pass) -> list[Sweep]:
     """Pass over the blocks that `run_starts` marks. Records of one block do not see each other."""
-    tasks = [partial(_one_pass, segments, run_starts, ranks, *one) for one in passes]
+    rows = (segments.offsets, run_starts, ranks.rank, ranks.levels)
+    tasks = [partial(_one_pass, _sweep, rows, ranks.levels, one) for one in passes]
     return in_parallel([*tasks], segments.total)
 
 
-def _one_pass(
-    segments: Segments,
-    run_starts: Bytes,
-    ranks: Ranks,
-    backward: bool,
-    mass: Floats,
-    count_by: Floats,
-) -> Sweep:
-    result = Sweep(empty(segments.total), np.empty(segments.count), np.empty(segments.count))
+def sweep_by_score(
+    segments: Segments, order: Indices, run_starts: Bytes, blocks: Ranks, *passes: Pass
+) -> list[Sweep]:
+    """The same sums, from a pass in the `order` of the score, whose ties `run_starts` marks.
+
+    The tree is then over the ranks of the blocks, and stays in the cache if those are few.
+    """
+    rows = (segments.offsets, order, run_starts, blocks.rank, blocks.levels)
+    tasks = [partial(_one_pass, _sweep_by_score, rows, blocks.levels, one) for one in passes]
+    return in_parallel([*tasks], segments.total)
+
+
+def _one_pass(scan: Callable[..., None], rows: tuple[Array, ...], levels: Ints, one: Pass) -> Sweep:
+    result = Sweep(empty(rows[0][-1]), np.empty(len(levels)), np.empty(len(levels)))
 
     def work(first: int, last: int) -> None:
-        leaves = int(ranks.levels[first:last].max(initial=0))
+        leaves = int(levels[first:last].max(initial=0))
         memory = empty(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
         tree = memory[-memory.ctypes.data // 8 % LANES :]  # One node, one cache line.
-        rows = (segments.offsets, run_starts, ranks.rank, ranks.levels, mass, count_by)
-        _sweep(first, last, *rows, backward, tree, *result)
+        scan(first, last, *rows, *one, tree, *result)
 
-    over_segments(segments.offsets, work)
+    over_segments(rows[0], work)
     return result
+
+
+@helper
+def _plant(tree: OutFloats, base: Array, width: int) -> int:
+    """Clear a tree of so many leaves, and give its depth. `base` gets where each level starts."""
+    depth = 0
+    while depth == 0 or width > 1:
+        width = (width + LANES - 1) >> _DIGIT_BITS
+        base[depth + 1] = base[depth] + width * LANES
+        depth += 1
+    for cell in range(base[depth]):
+        tree[cell] = 0.0
+    return depth
+
+
+@helper
+def _read(tree: Floats, base: Array, depth: int, place: Any) -> tuple[float, float]:
+    """The mass below a leaf, and in it. A leaf's sums include their own branch; others do not."""
+    has_lower = place & (LANES - 1) > 0
+    below = tree[np.uint64(place - has_lower)] * has_lower
+    tied = tree[place] - below
+    for level in range(1, _MOST_LEVELS):  # A fixed bound lets the compiler unroll it.
+        if level == depth:
+            break
+        below += tree[np.uint64(base[level] + (place >> (_DIGIT_BITS * level)))]
+    return below, tied
+
+
+@helper
+def _add(tree: OutFloats, base: Array, depth: int, place: Any, added: float) -> None:
+    for level in range(_MOST_LEVELS):
+        if level == depth:
+            break
+        branch = place >> (_DIGIT_BITS * level)
+        lane = branch & (LANES - 1)
+        add_from_lane(tree, base[level] + branch - lane, lane + (level > 0), added)
 
 
 @kernel
@@ -77,27 +129,18 @@ def _sweep(
     run_starts: Bytes,
     rank: Indices,
     levels: Ints,
+    backward: bool,
     mass: Floats,
     count_by: Floats,
-    backward: bool,
     tree: OutFloats,
     wins: OutFloats,
     lower: OutFloats,
     equal: OutFloats,
 ) -> None:
-    base = np.zeros(_MOST_LEVELS, np.uint32)
-    step = -1 if backward else 1
+    base, step = np.zeros(_MOST_LEVELS, np.uint32), -1 if backward else 1
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
-        depth, width = 0, levels[segment]
-        while depth == 0 or width > 1:
-            width = (width + LANES - 1) >> _DIGIT_BITS
-            base[depth + 1] = base[depth] + width * LANES
-            depth += 1
-        for cell in range(base[depth]):
-            tree[cell] = 0.0
-
-        all_lower = all_equal = 0.0
+        depth, all_lower, all_equal = _plant(tree, base, levels[segment]), 0.0, 0.0
         ahead = unstored = end - 1 if backward else begin
         for _ in range(end - begin):
             k = np.uint64(ahead)
@@ -105,16 +148,7 @@ def _sweep(
                 soon = rank[np.uint64(min(max(ahead + step * _AHEAD, begin), end - 1))]
                 for level in range(3):
                     prefetch(tree, base[level] + (soon >> (_DIGIT_BITS * level)))
-
-            # A leaf's sums include their own branch; those of the nodes above do not.
-            place = np.uint32(rank[k])
-            has_lower = place & (LANES - 1) > 0
-            below = tree[np.uint64(place - has_lower)] * has_lower
-            tied = tree[place] - below
-            for level in range(1, _MOST_LEVELS):  # A fixed bound lets the compiler unroll it.
-                if level == depth:
-                    break
-                below += tree[np.uint64(base[level] + (place >> (_DIGIT_BITS * level)))]
+            below, tied = _read(tree, base, depth, np.uint32(rank[k]))
             wins[k] = below + 0.5 * tied
             all_lower += or_one(count_by, k) * below
             all_equal += or_one(count_by, k) * tied
@@ -122,12 +156,59 @@ def _sweep(
             ahead += step
             while run_starts[np.uint64(ahead + backward)] and unstored != ahead:
                 k = np.uint64(unstored)
-                place, added = np.uint32(rank[k]), or_one(mass, k)
-                for level in range(_MOST_LEVELS):
-                    if level == depth:
-                        break
-                    branch = place >> (_DIGIT_BITS * level)
-                    lane = branch & (LANES - 1)
-                    add_from_lane(tree, base[level] + branch - lane, lane + (level > 0), added)
+                _add(tree, base, depth, np.uint32(rank[k]), or_one(mass, k))
                 unstored += step
+        lower[segment], equal[segment] = all_lower, all_equal
+
+
+@kernel
+def _sweep_by_score(
+    first: int,
+    last: int,
+    offsets: Ints,
+    order: Indices,
+    run_starts: Bytes,
+    block: Indices,
+    levels: Ints,
+    backward: bool,
+    mass: Floats,
+    count_by: Floats,
+    tree: OutFloats,
+    wins: OutFloats,
+    lower: OutFloats,
+    equal: OutFloats,
+) -> None:
+    base = np.zeros(_MOST_LEVELS, np.uint32)
+    for segment in range(first, last):
+        depth, all_lower, all_equal = _plant(tree, base, levels[segment]), 0.0, 0.0
+        origin, step = (levels[segment] - 1, -1) if backward else (0, 1)
+        unstored = np.uint64(offsets[segment])
+        for k in span(offsets[segment], offsets[segment + 1]):
+            soon, record = coming(order, k), np.uint32(order[k])
+            for values in (mass, count_by):
+                prefetch(values, soon * (len(values) > 0))
+            prefetch(wins, soon)
+            place = np.uint32(origin + step * block[k])
+            below = wins[record] = _read(tree, base, depth, place)[0]
+            all_lower += or_one(count_by, record) * below
+            if not run_starts[k + _ONE]:
+                continue
+            for tied in range(unstored, k + _ONE):
+                _add(
+                    tree,
+                    base,
+                    depth,
+                    np.uint32(origin + step * block[tied]),
+                    or_one(mass, np.uint32(order[tied])),
+                )
+            while unstored <= k and not run_starts[k]:  # What a run has added is its ties.
+                record, place = (
+                    np.uint32(order[unstored]),
+                    np.uint32(origin + step * block[unstored]),
+                )
+                added = _read(tree, base, depth, place)[0] - wins[record]
+                wins[record] += 0.5 * added
+                all_equal += or_one(count_by, record) * added
+                unstored += _ONE
+            unstored = k + _ONE
         lower[segment], equal[segment] = all_lower, all_equal

@@ -20,6 +20,7 @@ from survframe.kernels.compile import helper, scan, span
 from survframe.kernels.intrinsics import either
 
 COMPETING, EVENT, CENSORED, ENTRY = -1, 0, 1, 2
+STATUSES = (COMPETING, EVENT, ENTRY, CENSORED)
 SAME_BLOCK, NEW_BLOCK, NEW_TIME = 0, 1, 2
 TIME_TOLERANCE = 1e-10
 

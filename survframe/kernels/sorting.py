@@ -11,6 +11,8 @@ import numpy as np
 
 from survframe.kernels.arrays import Array, Indices, Ints, OutBytes, OutIndices, OutInts, empty
 from survframe.kernels.compile import coming, helper, kernel, scan, span
+from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
+from survframe.kernels.gather import gather
 from survframe.kernels.intrinsics import prefetch
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.threads import available, even_offsets, in_parallel
@@ -88,6 +90,14 @@ def sort(values: Array, parts: Partition) -> Ordering:
     return Ordering(order, ordered, segments)
 
 
+def ranks_of(values: Array, parts: Partition) -> Ranks:
+    rows = len(values)
+    if parts.is_whole and rows >= FEWEST_ROWS and (few := tally(values, rows // ROWS_IN_A_CELL)):
+        ranks = sort(few.values, Partition.whole(len(few.values))).ranks()
+        return Ranks(gather(ranks.rank, few.codes, few.codes), ranks.levels)
+    return sort(values, parts).ranks()
+
+
 def _sort_words(words: Array) -> None:
     if available(len(words) // 10) == 1:
         words.sort()
@@ -108,7 +118,7 @@ def factorize(values: Array) -> Partition:
             codes = empty(rows, np.int32)
             count = _number_by_table(values, lowest, np.zeros(width, np.int32), codes)
             return Partition(codes, count, rows)
-    ranks = sort(values, Partition.whole(rows)).ranks()
+    ranks = ranks_of(values, Partition.whole(rows))
     return Partition(ranks.rank, int(ranks.levels[0]), rows)
 
 

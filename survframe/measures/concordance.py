@@ -9,7 +9,6 @@ import numpy as np
 from survframe.errors import OptionError
 from survframe.estimators.censoring import CoxCensoring
 from survframe.estimators.conditional_pairs import conditional_counts
-from survframe.estimators.curve_pairs import RankedPairs, ranked_pairs
 from survframe.estimators.pairs import (
     Counts,
     Pairing,
@@ -17,6 +16,7 @@ from survframe.estimators.pairs import (
     count_ties,
     score_variance,
 )
+from survframe.estimators.ranked_pairs import RankedPairs, ranked_pairs
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions
 from survframe.estimators.subjects import Side, subjects_in_pairs
@@ -112,7 +112,7 @@ class Concordance(Measure[Sample]):
     def _marginal(
         self, sample: Sample, prediction: Predictions, ranked: RankedPairs, cut: Ints
     ) -> tuple[Estimate, Counts, dict[str, Floats]]:
-        risk_sets, powers, ranks = sample.risk_sets, TIME_WEIGHTS[self.weight[0]], ranked.ranks
+        risk_sets, powers = sample.risk_sets, TIME_WEIGHTS[self.weight[0]]
         events = risk_sets.event_weights(risk_sets.factor(*powers), cut)
         pairings = [Pairing(events, risk_sets.weight, powers)]
         if sample.cohort.roles.coding.has_competing:
@@ -141,7 +141,7 @@ class Concordance(Measure[Sample]):
         return (
             concordance,
             counts,
-            count_ties(risk_sets, ranks, risk_sets.weight, sample.cohort.frequency, events),
+            count_ties(risk_sets, ranked.label, risk_sets.weight, sample.cohort.frequency, events),
         )
 
 

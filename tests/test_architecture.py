@@ -5,10 +5,15 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import survframe
+from survframe.estimators.time_weights import TIME_WEIGHTS
+from survframe.measures import auc, rank_test
+from survframe.methods import base
+from survframe.scoring import scorers
 
 PACKAGE = Path(survframe.__file__).parent
 LAYERS = [
@@ -62,3 +67,10 @@ def test_extras_are_not_imported_until_they_are_used():
     extras = {"matplotlib", "dask", "pyspark", "duckdb", "sklearn"}
     code = f"import survframe, sys; print({extras} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_literal_types_list_what_is_accepted():
+    assert set(get_args(base.TimeWeight)) == set(TIME_WEIGHTS)
+    assert set(get_args(base.TestWeight)) == {*TIME_WEIGHTS, *rank_test._FAMILIES}
+    assert set(get_args(base.AucMethod)) == set(auc.METHODS)
+    assert set(get_args(scorers.Metric)) == set(scorers.METHODS)

@@ -15,12 +15,16 @@ from survframe.measures.auc import Auc
 from survframe.measures.base import Statistic
 from survframe.measures.concordance import Concordance
 from survframe.methods.base import (
+    AucMethod,
     Censoring,
+    Flag,
     Higher,
     IntoColumn,
     IntoColumns,
+    Number,
     Status,
     Times,
+    TimeWeight,
     columns_among,
 )
 
@@ -36,7 +40,7 @@ class ExprSurv:
         time: IntoColumn,
         status: IntoColumn,
         *,
-        weight: str = "n",
+        weight: TimeWeight = "n",
         tau: Time | None = None,
         strata: IntoColumn = None,
         start: IntoColumn = None,
@@ -73,11 +77,11 @@ class ExprSurv:
         status: IntoColumn,
         *,
         times: Times | None = None,
-        method: str = "ipcw",
-        risk_model: str | None = None,
+        method: AucMethod = "ipcw",
+        risk_model: Literal["nne", "cox", "aalen"] | None = None,
         risk: IntoColumn = None,
-        span: float | None = None,
-        as_published: bool = False,
+        span: Number | None = None,
+        as_published: Flag = False,
         controls: Literal["non_cases", "event_free"] = "non_cases",
         controls_after: Time | None = None,
         censoring: Censoring = "km",

@@ -18,7 +18,7 @@ from survframe.inputs.options import is_number, quoted, several
 from survframe.kernels.arrays import Floats
 from survframe.kernels.records import TIME_TOLERANCE
 
-Time = float | timedelta | np.timedelta64
+Time = float | np.floating[Any] | np.integer[Any] | timedelta | np.timedelta64
 
 _NANOSECONDS = {
     "W": 604_800 * 10**9,

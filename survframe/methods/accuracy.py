@@ -14,10 +14,12 @@ from survframe.methods.base import (
     IntoColumn,
     IntoColumns,
     Methods,
+    Number,
     Numbers,
     Risks,
     Status,
     Times,
+    Whole,
 )
 
 
@@ -38,9 +40,9 @@ class AccuracyMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The mean squared error of predicted risks, weighted for censoring.
 
@@ -86,9 +88,9 @@ class AccuracyMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The Brier score of some risks less that of a reference, with its paired error.
 
@@ -130,9 +132,9 @@ class AccuracyMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The net reclassification and integrated discrimination improvements over a reference.
 
@@ -178,7 +180,7 @@ class AccuracyMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """The decision curve: true positives less weighted false positives, for each person.
 
@@ -227,9 +229,9 @@ class AccuracyMethods(Methods[FrameT]):
         censored: Status = None,
         competing: Status = None,
         higher: Higher = "risk",
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """How well calling the high scores positive finds the cases by a horizon.
 
@@ -285,7 +287,7 @@ class AccuracyMethods(Methods[FrameT]):
         censored: Status = None,
         competing: Status = None,
         higher: Higher = "risk",
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """The usual validation table, with a row for each metric and horizon.
 

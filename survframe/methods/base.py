@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, KeysView, Mapping, Sequence
 from itertools import chain, count
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from survframe.inputs.time import Time
 from survframe.measures.base import COUNT, RowStatistic, Statistic
 
 FrameT = TypeVar("FrameT")
+NameT = TypeVar("NameT", bound=str)
 
 IntoColumn = Any
 """A column's name, or an expression of the frame's own library."""
@@ -31,10 +32,19 @@ Status = Any
 """One value of the status column, or several."""
 
 Times = Time | Iterable[Time]
-Numbers = float | Iterable[float]
-Names = str | Sequence[str]
+Whole = int | np.integer[Any]
+Number = float | np.floating[Any] | np.integer[Any]
+Numbers = Number | Iterable[Number]
+Flag = bool | np.bool_
+OneOrMore: TypeAlias = NameT | Sequence[NameT]
+
+TimeWeight = Literal["n", "SG", "harrell", "S", "n/G", "S/G", "n/G2", "uno", "I"]
+TestWeight = Literal[
+    TimeWeight, "logrank", "gehan", "peto", "prentice", "tarone-ware", "fleming-harrington"
+]
+AucMethod = Literal["ipcw", "vl1", "vl2", "cd1", "cd2", "hlp", "hlp_km"]
 Higher = Literal["risk", "survival"]
-Censoring = Literal["km", "cox"] | Sequence[IntoColumn]
+Censoring = Literal["km", "cox"] | list[IntoColumn] | tuple[IntoColumn, ...]
 """How censoring is modelled: by Kaplan-Meier, or by Cox given the score or these columns."""
 
 

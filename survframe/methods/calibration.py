@@ -11,9 +11,11 @@ from survframe.methods.base import (
     IntoColumn,
     IntoColumns,
     Methods,
+    Number,
     Risks,
     Status,
     Times,
+    Whole,
 )
 
 
@@ -25,7 +27,7 @@ class CalibrationMethods(Methods[FrameT]):
         risk: Risks,
         *,
         times: Times | None = None,
-        bins: int = 10,
+        bins: Whole = 10,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         case_weight: IntoColumn = None,
@@ -34,7 +36,7 @@ class CalibrationMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """Observed against predicted risk, in bins of the predicted risk.
 
@@ -71,11 +73,11 @@ class CalibrationMethods(Methods[FrameT]):
         risk: Risks,
         *,
         times: Times | None = None,
-        points: int = 100,
+        points: Whole = 100,
         recalibration: Literal["horizon", "cox"] = "horizon",
         censoring: Censoring = "km",
-        n_boot: int = 0,
-        seed: int = 0,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         case_weight: IntoColumn = None,
@@ -84,7 +86,7 @@ class CalibrationMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """Observed against predicted risk, as a smooth curve with a pointwise interval.
 
@@ -124,8 +126,8 @@ class CalibrationMethods(Methods[FrameT]):
         times: Times | None = None,
         recalibration: Literal["horizon", "cox"] = "horizon",
         censoring: Censoring = "km",
-        n_boot: int = 0,
-        seed: int = 0,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         case_weight: IntoColumn = None,
@@ -134,7 +136,7 @@ class CalibrationMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """Calibration in a few numbers. At its best, the first two are 1 and the rest are 0.
 

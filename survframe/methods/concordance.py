@@ -15,8 +15,11 @@ from survframe.methods.base import (
     IntoColumn,
     IntoColumns,
     Methods,
-    Names,
+    Number,
+    OneOrMore,
     Status,
+    TimeWeight,
+    Whole,
 )
 
 
@@ -27,7 +30,7 @@ class ConcordanceMethods(Methods[FrameT]):
         status: IntoColumn,
         score: IntoColumns,
         *,
-        weight: Names = "n",
+        weight: OneOrMore[TimeWeight] = "n",
         by: IntoColumns = None,
         tau: Time | None = None,
         strata: IntoColumns = None,
@@ -41,9 +44,9 @@ class ConcordanceMethods(Methods[FrameT]):
         censored: Status = None,
         competing: Status = None,
         higher: Higher = "risk",
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The share of comparable pairs that the score puts in the right order.
 
@@ -90,7 +93,7 @@ class ConcordanceMethods(Methods[FrameT]):
         score: IntoColumns,
         reference: IntoColumn,
         *,
-        weight: Names = "n",
+        weight: OneOrMore[TimeWeight] = "n",
         by: IntoColumns = None,
         tau: Time | None = None,
         strata: IntoColumns = None,
@@ -104,9 +107,9 @@ class ConcordanceMethods(Methods[FrameT]):
         censored: Status = None,
         competing: Status = None,
         higher: Higher = "risk",
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The concordance of a score less that of a reference, with its paired error.
 
@@ -134,7 +137,7 @@ class ConcordanceMethods(Methods[FrameT]):
         status: IntoColumn,
         score: IntoColumn,
         *,
-        weight: str = "n",
+        weight: TimeWeight = "n",
         by: IntoColumns = None,
         tau: Time | None = None,
         strata: IntoColumns = None,
@@ -184,7 +187,7 @@ class ConcordanceMethods(Methods[FrameT]):
         status: IntoColumn,
         score: IntoColumns,
         *,
-        weight: Names = "n",
+        weight: OneOrMore[TimeWeight] = "n",
         by: IntoColumns = None,
         tau: Time | None = None,
         strata: IntoColumns = None,
@@ -221,7 +224,7 @@ class ConcordanceMethods(Methods[FrameT]):
         time: IntoColumn,
         status: IntoColumn,
         *,
-        weight: Names = "n",
+        weight: OneOrMore[TimeWeight] = "n",
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         event: Status = None,
@@ -259,7 +262,7 @@ class ConcordanceMethods(Methods[FrameT]):
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """Gonen and Heller's concordance: that which a Cox model of the covariates implies.
 
@@ -293,7 +296,7 @@ class ConcordanceMethods(Methods[FrameT]):
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """Royston and Sauerbrei's D, and the share of variation `r_squared` that it implies.
 

@@ -5,13 +5,16 @@ from survframe.measures.kaplan_meier import CumulativeIncidence, KaplanMeier, Me
 from survframe.measures.obrien import OBrienTest
 from survframe.measures.rank_test import RankTest
 from survframe.methods.base import (
+    Flag,
     FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
     Methods,
-    Names,
+    Number,
+    OneOrMore,
     Status,
+    TestWeight,
     Times,
 )
 
@@ -30,7 +33,7 @@ class CurveMethods(Methods[FrameT]):
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """The survival curve, with Greenwood's error and intervals on the log scale.
 
@@ -74,7 +77,7 @@ class CurveMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """The risk of the event by each time, when competing events can rule it out.
 
@@ -119,7 +122,7 @@ class CurveMethods(Methods[FrameT]):
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """When the survival curve, and each of its confidence limits, falls to a half.
 
@@ -149,15 +152,15 @@ class CurveMethods(Methods[FrameT]):
         status: IntoColumn,
         between: IntoColumn,
         *,
-        weight: Names = "logrank",
-        rho: float | None = None,
-        gamma: float | None = None,
+        weight: OneOrMore[TestWeight] = "logrank",
+        rho: Number | None = None,
+        gamma: Number | None = None,
         by: IntoColumns = None,
         tau: Time | None = None,
         strata: IntoColumns = None,
         start: IntoColumn = None,
         frequency: IntoColumn = None,
-        detail: bool = False,
+        detail: Flag = False,
         event: Status = None,
         censored: Status = None,
         competing: Status = None,

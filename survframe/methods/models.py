@@ -1,6 +1,6 @@
 """The methods of regression models."""
 
-from numbers import Number
+import numbers
 from typing import Literal
 
 from survframe.measures.aalen import Aalen
@@ -12,9 +12,12 @@ from survframe.methods.base import (
     IntoColumn,
     IntoColumns,
     Methods,
-    Names,
+    Number,
+    OneOrMore,
     Status,
     Times,
+    TimeWeight,
+    Whole,
 )
 
 
@@ -26,7 +29,7 @@ class ModelMethods(Methods[FrameT]):
         covariates: IntoColumns,
         *,
         ties: Literal["efron", "breslow"] = "efron",
-        weight: Names = "I",
+        weight: OneOrMore[TimeWeight] = "I",
         by: IntoColumns = None,
         strata: IntoColumns = None,
         start: IntoColumn = None,
@@ -35,7 +38,7 @@ class ModelMethods(Methods[FrameT]):
         frequency: IntoColumn = None,
         event: Status = None,
         censored: Status = None,
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """Fit a Cox model, and give a row for each term.
 
@@ -116,8 +119,8 @@ class ModelMethods(Methods[FrameT]):
         ties: Literal["efron", "breslow"] = "efron",
         times: Times | None = None,
         train: IntoColumn = None,
-        folds: int | IntoColumn = None,
-        seed: int = 0,
+        folds: Whole | IntoColumn = None,
+        seed: Whole = 0,
         by: IntoColumns = None,
         strata: IntoColumns = None,
         start: IntoColumn = None,
@@ -168,7 +171,7 @@ class ModelMethods(Methods[FrameT]):
         │ 68  ┆ 1   ┆ 0.348295 ┆ 0.694624 │
         └─────┴─────┴──────────┴──────────┘
         """
-        dealt = {"folds": None, "n_folds": folds} if isinstance(folds, Number) else {}
+        dealt = {"folds": None, "n_folds": folds} if isinstance(folds, numbers.Number) else {}
         return self._run(WithRisk, locals() | dealt)
 
     def validate(
@@ -178,8 +181,8 @@ class ModelMethods(Methods[FrameT]):
         covariates: IntoColumns,
         *,
         times: Times | None = None,
-        n_boot: int = 200,
-        seed: int = 0,
+        n_boot: Whole = 200,
+        seed: Whole = 0,
         ties: Literal["efron", "breslow"] = "efron",
         by: IntoColumns = None,
         strata: IntoColumns = None,

@@ -7,16 +7,20 @@ from survframe.measures.auc_over_time import IntegratedAuc
 from survframe.measures.brier import IntegratedBrier
 from survframe.measures.d_calibration import DCalibration
 from survframe.methods.base import (
+    AucMethod,
     Censoring,
+    Flag,
     FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
     Methods,
-    Names,
+    Number,
+    OneOrMore,
     Risks,
     Status,
     Times,
+    Whole,
 )
 
 
@@ -29,12 +33,12 @@ class OverTimeMethods(Methods[FrameT]):
         *,
         tau: Time | None = None,
         times: Times | None = None,
-        method: Names = "ipcw",
+        method: OneOrMore[AucMethod] = "ipcw",
         by: IntoColumns = None,
         risk_model: Literal["nne", "cox", "aalen"] | None = None,
         risk: Risks = None,
-        span: float | None = None,
-        as_published: bool = False,
+        span: Number | None = None,
+        as_published: Flag = False,
         controls: Literal["non_cases", "event_free"] = "non_cases",
         controls_after: Time | None = None,
         censoring: Censoring = "km",
@@ -47,9 +51,9 @@ class OverTimeMethods(Methods[FrameT]):
         censored: Status = None,
         competing: Status = None,
         higher: Higher = "risk",
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The mean of the AUC over time, weighted by when the events come.
 
@@ -81,11 +85,11 @@ class OverTimeMethods(Methods[FrameT]):
         *,
         tau: Time | None = None,
         times: Times | None = None,
-        method: Names = "ipcw",
+        method: OneOrMore[AucMethod] = "ipcw",
         by: IntoColumns = None,
         risk_model: Literal["nne", "cox", "aalen"] | None = None,
-        span: float | None = None,
-        as_published: bool = False,
+        span: Number | None = None,
+        as_published: Flag = False,
         controls: Literal["non_cases", "event_free"] = "non_cases",
         controls_after: Time | None = None,
         censoring: Censoring = "km",
@@ -98,9 +102,9 @@ class OverTimeMethods(Methods[FrameT]):
         censored: Status = None,
         competing: Status = None,
         higher: Higher = "risk",
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The integrated AUC of a score less that of a reference, with its paired error.
 
@@ -139,9 +143,9 @@ class OverTimeMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The mean over time of the Brier score of predicted curves.
 
@@ -193,9 +197,9 @@ class OverTimeMethods(Methods[FrameT]):
         event: Status = None,
         censored: Status = None,
         competing: Status = None,
-        conf_level: float = 0.95,
-        n_boot: int = 0,
-        seed: int = 0,
+        conf_level: Number = 0.95,
+        n_boot: Whole = 0,
+        seed: Whole = 0,
     ) -> FrameT:
         """The integrated Brier score of curves less that of a reference, with its paired error.
 
@@ -227,9 +231,9 @@ class OverTimeMethods(Methods[FrameT]):
         status: IntoColumn,
         risk: Risks,
         *,
-        bins: int = 10,
-        as_published: bool = False,
-        detail: bool = False,
+        bins: Whole = 10,
+        as_published: Flag = False,
+        detail: Flag = False,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         event: Status = None,

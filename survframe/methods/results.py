@@ -1,7 +1,7 @@
 """The methods of a result."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from survframe.errors import ColumnError, SurvframeError
 from survframe.execution.query import Query
@@ -10,7 +10,12 @@ from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.status import Coding
 from survframe.measures.heterogeneity import COUNTS, Heterogeneity
 from survframe.measures.kinds import Kind
-from survframe.methods.base import FrameT, IntoColumns, Methods
+from survframe.methods.base import (
+    FrameT,
+    IntoColumns,
+    Methods,
+    Number,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +27,7 @@ class ResultMethods(Methods[FrameT]):
         *,
         by: IntoColumns = None,
         method: Literal["smoothed", "reml", "dl"] = "smoothed",
-        conf_level: float = 0.95,
+        conf_level: Number = 0.95,
     ) -> FrameT:
         """Pool the groups of a result with random effects, and test whether they differ.
 
@@ -76,7 +81,7 @@ class ResultMethods(Methods[FrameT]):
             name: name for name in (*COUNTS, "note") if name in names and name not in kind.keys
         }
         columns, sources, _ = self._bind_all(roles)
-        statistic = Heterogeneity(kind=kind, method=method, conf_level=conf_level)
+        statistic = Heterogeneity(kind=kind, method=method, conf_level=cast("float", conf_level))
         return self._execute(Query.of(statistic, ColumnRoles(columns, Coding({}))), sources)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes | Any":

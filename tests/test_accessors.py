@@ -105,3 +105,16 @@ def test_pandas_categories_order_keys_always_and_scores_only_if_ordered():
         for arm in (frame["arm"].cat.as_ordered(), frame["arm"].cat.codes)
     )
     pd.testing.assert_frame_equal(ordered, codes)
+
+
+def test_a_repeated_call_is_checked_anew_for_other_types_and_frames():
+    frame = pl.DataFrame({"time": [1, 2, 3], "status": [1, 1, 0], "x": [3, 2, 1]})
+    call = ("time", "status", "x")
+    times = [frame.surv.auc(*call, times=time)["time"].dtype for time in (2, 2.0, 2)]
+    assert times == [pl.Int64, pl.Float64, pl.Int64]
+    assert frame.surv.auc(*call, times=1)["auc"].item() == 1
+    assert frame.with_columns(x=-pl.col("x")).surv.auc(*call, times=1)["auc"].item() == 0
+    with pytest.raises(survframe.OptionError):
+        frame.surv.auc(*call, times=True)
+    with pytest.raises(survframe.ColumnError):
+        frame.cast({"time": pl.Date}).surv.auc(*call, times=1)

@@ -20,7 +20,7 @@ class Layout(NamedTuple):
     One that was given as {horizon: column} `is_mapping`.
     """
 
-    columns: slice
+    columns: range
     times: tuple[object, ...] = ()
     kind: str = "risk"
     between: str = "linear"
@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     is_mapping: bool = False
 
     def read(self, columns: tuple[Column, ...], scale: Scale) -> "Prediction":
-        own, argument = columns[self.columns], columns[0].argument
+        own, argument = columns[self.columns.start : self.columns.stop], columns[0].argument
         grid = tuple(scale.horizon(argument, time) for time in self.times)
         if self.is_mapping and len(own) == len(grid):
             order = sorted(range(len(grid)), key=grid.__getitem__)

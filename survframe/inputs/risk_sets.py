@@ -156,8 +156,9 @@ class RiskSets:
 
     def before(self, cut: Ints) -> Mask:
         """Which records come before their stratum's cut."""
-        sizes = np.stack([cut - self.strata.starts, self.strata.ends - cut], axis=1)
-        return np.tile([True, False], len(cut)).repeat(sizes.ravel())
+        sizes = np.empty(2 * len(cut), np.int64)
+        sizes[::2], sizes[1::2] = cut - self.strata.starts, self.strata.ends - cut
+        return np.equal(np.arange(len(sizes)) % 2, 0).repeat(sizes)
 
     def at_risk(self) -> Floats:
         """The weight of each record and all after it."""

@@ -124,10 +124,10 @@ class Validation(Statistic):
         added = {
             slot: Values(x, any_of(np.isnan(x))) for slot, x in zip(slots, predicted, strict=True)
         }
-        layout = Layout(slice(None), is_mapping=True)
+        layout = Layout(range(len(risks)), is_mapping=True)
         curve = Prediction(tuple(risks), self.times, layout) if risks else None
         model = Model(
-            curve if curve and competes else Prediction((score,), (), Layout(slice(None))), curve
+            curve if curve and competes else Prediction((score,), (), Layout(range(1))), curve
         )
         report = _FittedReport(times=self.times, recalibration="horizon" if competes else "cox")
         return report.of_model(replace(cohort, columns=cohort.columns | added), (model,), set())

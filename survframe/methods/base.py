@@ -1,7 +1,9 @@
 """What every method shares: naming columns, and handing a statistic to a frame library."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, KeysView, Mapping, Sequence
+from datetime import timedelta
 from itertools import chain, count
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -76,6 +78,8 @@ ROLES = (
     "train",
     "folds",
 )
+_NO_OPTIONS = {"self", *ROLES}
+_PLAIN = {type(None), bool, int, float, str, timedelta}
 _LABELLED = ("score", "covariates", "risk")
 
 
@@ -123,23 +127,24 @@ class Methods(ABC, Generic[FrameT]):
         if rows_are_subjects := given.get("cluster") is False or given.get("cluster") is np.False_:
             del given["cluster"]
         columns, sources, models = self._bind_all(given)
-        coding = Coding.parse(*map(arguments.get, ("event", "censored", "competing")))
-        roles = ColumnRoles(
-            columns, coding, arguments.get("higher", "risk"), rows_are_subjects, models
+        options = {name: arguments[name] for name in arguments if name not in _NO_OPTIONS}
+        has_curves = any(layout.times for own in models.values() for layout in own)
+        is_plain = not has_curves and set(map(type, options.values())) <= _PLAIN
+        plan = _query if is_plain else _query.__wrapped__
+        query = plan(
+            kind, (*columns.items(),), (*models.items(),), bool(rows_are_subjects), **options
         )
-        statistic = kind.of(roles, arguments)
-        query = Query.of(statistic, roles)
-        if isinstance(statistic, RowStatistic):
-            self._check_new_names(statistic, query)
+        if isinstance(query.statistic, RowStatistic):
+            self._check_new_names(query.statistic, query)
         return self._execute(query, sources)
 
     def _bind_all(
         self, given: Mapping[str, IntoColumns]
-    ) -> tuple[dict[str, tuple[Column, ...]], dict[str, Any], dict[str, list[Layout]]]:
+    ) -> tuple[dict[str, tuple[Column, ...]], dict[str, Any], dict[str, tuple[Layout, ...]]]:
         """Find the columns of each role, the source of each slot, and the layout of each model."""
         columns: dict[str, tuple[Column, ...]] = {}
         sources: dict[str, Any] = {}
-        models: dict[str, list[Layout]] = {}
+        models: dict[str, tuple[Layout, ...]] = {}
         for argument, value in given.items():
             # Where only risks are judged, the reference is risks too.
             role = (
@@ -156,7 +161,7 @@ class Methods(ABC, Generic[FrameT]):
                         argument, role, self._find(argument, one), isinstance(one, str), bound
                     )
                     layouts += [
-                        Layout(slice(len(bound) + i, len(bound) + i + 1)) for i in range(len(own))
+                        Layout(range(i, i + 1)) for i in range(len(bound), len(bound) + len(own))
                     ]
                 bound |= own
             if not bound and role not in ("by", "label", "strata"):
@@ -165,7 +170,7 @@ class Methods(ABC, Generic[FrameT]):
                 raise ColumnError(f"`{argument}` selects {len(layouts)} columns. Name one.")
             columns[role] = tuple(bound)
             sources |= {column.slot: source for column, source in bound.items()}
-            models |= {role: layouts} if role in _MODELS else {}
+            models |= {role: tuple(layouts)} if role in _MODELS else {}
         return columns, sources, models
 
     def _bind(
@@ -205,7 +210,7 @@ class Methods(ABC, Generic[FrameT]):
         if not found:
             raise ColumnError(f"`{argument}` selects no column. Name at least one.")
         is_named = lists is None and all(isinstance(column, str) for column in columns)
-        places = slice(len(earlier), len(earlier) + len(found))
+        places = range(len(earlier), len(earlier) + len(found))
         layout = Layout(places, times, given.kind, given.between, given.name, is_mapping)
         return self._bind(argument, role, found, is_named, earlier), layout
 
@@ -230,6 +235,22 @@ class Methods(ABC, Generic[FrameT]):
                 )
         elif not isinstance(statistic.name, str) or not statistic.name:
             raise OptionError(f"`name` is {statistic.name!r:.60}. Give some text.")
+
+
+@functools.lru_cache(maxsize=128, typed=True)
+def _query(
+    kind: type[Statistic] | type[RowStatistic],
+    columns: Iterable[tuple[str, tuple[Column, ...]]],
+    models: Iterable[tuple[str, tuple[Layout, ...]]],
+    rows_are_subjects: bool,
+    /,
+    **options: Any,
+) -> Query:
+    """Check a call. That is a tenth of its time on a small frame, so plain calls are kept."""
+    coding = Coding.parse(*map(options.get, ("event", "censored", "competing")))
+    higher = options.get("higher", "risk")
+    roles = ColumnRoles(dict(columns), coding, higher, rows_are_subjects, dict(models))
+    return Query.of(kind.of(roles, options), roles)
 
 
 def columns_among(arguments: Mapping[str, Any]) -> dict[str, IntoColumns]:

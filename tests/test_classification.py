@@ -58,16 +58,15 @@ def test_one_of_thresholds_and_top_is_needed(options):
 
 
 @pytest.mark.parametrize("cut", [{"top": [0.3, 0.6]}, {"thresholds": [0, 0.5]}])
-def test_the_first_rate_is_pooled_at_each_cut(cut):
+def test_each_rate_is_pooled_at_each_cut(cut):
     sites = COHORT.with_columns(site=pl.col("cluster") % 3)
     result = sites.surv.classification(*OUTCOME, "score", times=10, by="site", **cut)
     label, (cuts,) = "top" if "top" in cut else "threshold", cut.values()
-    before = ("sensitivity", "specificity")
-    for rate, rows in (("sensitivity", result), ("ppv", result.drop(*before))):
-        pooled = rows.surv.heterogeneity(method="dl")
-        assert pooled.select(label, "pooled_from").rows() == [(x, rate) for x in cuts]
+    for rate in ("sensitivity", "ppv"):
+        pooled = result.surv.heterogeneity(method="dl").filter(metric=rate)
+        assert pooled.select(label, "pooled_from").rows() == [(x, "classification") for x in cuts]
         long = (
-            rows.sort(label)
+            result.sort(label)
             .head(3)
             .select("site", metric=pl.lit(rate), estimate=rate, se=f"{rate}_se")
         )

@@ -16,9 +16,12 @@ import survframe
 from survframe.datasets import lung, simulate
 from survframe.measures.kinds import Kind
 from survframe.plots import thinning
-from tests.frames import KINDS
+from tests import calls
+from tests.frames import KINDS, assert_same
 
 OUTCOME = ("time", "status")
+MODELS = ["score", "old"]
+NEW, OLD = ({t: f"{x}_{t}" for t in (1, 2)} for x in MODELS)
 YEAR = {"times": 365}
 CALLS = {
     "concordance": (["age"], {}, "Concordance", ""),
@@ -34,8 +37,7 @@ CALLS = {
         "Difference in Brier score at time 365, against old",
         "",
     ),
-    "classification": (["age"], YEAR | {"top": 0.2}, "Sensitivity at time 365, top 20%", ""),
-    "report": (["age"], YEAR | {"risk": "risk"}, "Estimate", ""),
+    "royston_d": (["age"], {}, "Royston's D", ""),
     "cox": (["age"], {}, "Hazard ratio", ""),
     "median_survival": ([], {}, "Median survival", ""),
     "kaplan_meier": ([], {}, "Time", "Survival probability"),
@@ -63,6 +65,24 @@ def _closed_figures():
     plt.close("all")
 
 
+@pytest.fixture(scope="module")
+def centres():
+    """Five centres over six months, with two scores and their risks."""
+    place = pl.int_range(pl.len())
+    frame = simulate(3000).with_columns(
+        centre=pl.format("c{}", place % 5),
+        month=pl.date(2024, place % 6 + 1, 1),
+        old=pl.col("score") + pl.col("score").reverse(),
+    )
+    return frame.with_columns(
+        (1 - (-t * pl.col(x).exp()).exp()).alias(f"{x}_{t}") for x in MODELS for t in (1, 2)
+    )
+
+
+def report(frame, **options):
+    return frame.surv.report(*OUTCOME, "score", risk="score_1", times=1, **options)
+
+
 def call(frame, method, **options):
     columns, own = CALLS[method][:2]
     return getattr(survframe.surv(frame), method)(*OUTCOME, *columns, **own | options)
@@ -77,7 +97,7 @@ def words(texts):
 
 
 def legend(ax):
-    return words(ax.get_legend().get_texts())
+    return words((ax.get_legend() or ax.figure.legends[0]).get_texts())
 
 
 def rendered(ax):
@@ -154,15 +174,16 @@ def test_hazard_ratios_are_on_a_log_axis(rows):
     assert drawn(ax, "reference")[0].get_xdata()[0] == 1
 
 
-def test_each_metric_of_a_report_has_its_own_reference(rows):
-    ax = call(rows, "report").surv.plot()
+@pytest.mark.parametrize("how", [{"panel": False}, {"ax": Figure().add_subplot()}])
+def test_a_report_on_one_axes_has_a_reference_for_each_metric(centres, how):
+    ax = report(centres).surv.plot(**how)
     labels = words(ax.get_yticklabels())
     marks = {
         labels[round(s[:, 1].mean())]: s[0, 0] for s in drawn(ax, "reference")[0].get_segments()
     }
     assert marks["Harrell's C"] == 0.5
-    assert marks["Calibration slope, time 365"] == 1
-    assert "Brier score, time 365" not in marks
+    assert marks["Calibration slope, time 1"] == 1
+    assert "Brier score, time 1" not in marks
 
 
 def test_a_limit_never_reached_is_an_arrow(rows):
@@ -176,7 +197,8 @@ def test_a_limit_never_reached_is_an_arrow(rows):
 def test_pooled_estimate_comes_with_its_test(rows):
     ax = call(rows, "concordance", by="inst").surv.heterogeneity(method="dl").surv.plot()
     assert ax.get_xlabel() == "Pooled concordance"
-    assert words(drawn(ax, "numbers")) == ["0.548 (0.482 to 0.612); I² = 25%, p = 0.168"]
+    assert words(drawn(ax, "numbers"))[0] == "0.548 (0.482 to 0.612); I² = 25%, p = 0.168"
+    assert len(drawn(ax, "pooled")) == len(drawn(ax, "prediction")) == 1
 
 
 @pytest.mark.parametrize(
@@ -185,15 +207,15 @@ def test_pooled_estimate_comes_with_its_test(rows):
         ("gonen_heller", "Pooled concordance", 0.5),
         ("compare_brier", "Pooled difference in Brier score at time 365, against old", 0),
         ("auc", "Pooled AUC at time 365", 0.5),
-        ("cox", "Pooled log hazard ratio", 0),
+        ("cox", "Pooled hazard ratio", 1),
     ],
 )
 @pytest.mark.parametrize("key", ["metric", "arm"])
 def test_a_pooled_result_says_what_was_pooled(rows, method, title, null, key):
     frame = rows.with_columns((pl.col("age") % 2).alias(key))
     ax = call(frame, method, by=[key, "sex"]).surv.heterogeneity(by=key).surv.plot()
-    assert ax.get_xlabel() == title
-    assert words(ax.get_yticklabels()) == [f"{key} = 0", f"{key} = 1"]
+    assert ax.get_xlabel().replace("\n", " ") == title
+    assert words(ax.get_yticklabels())[::2] == [f"{key} = 0", f"{key} = 1"]
     assert drawn(ax, "reference")[0].get_xdata()[0] == null
 
 
@@ -298,7 +320,7 @@ def test_keys_of_other_types_are_readable():
     frame["band"] = pd.cut(frame["age"], [0, 60, 90])
     frame["month"] = pd.Period("2024-01")
     frame.loc[frame["sex"] == 2, "month"] = pd.Period("2024-02")
-    ax = call(frame, "concordance", by=["month", "band"]).surv.plot()
+    ax = call(frame, "concordance", by=["month", "band"]).surv.plot(x=False)
     assert words(ax.get_yticklabels())[0] == "month = 2024-01, (0, 60]"
     dated = lung().with_columns(day=date(2024, 1, 1), span=timedelta(hours=5))
     assert "day = 2024-01-01" in rendered(call(dated, "concordance", by="day").surv.plot())
@@ -312,7 +334,7 @@ def test_a_key_may_be_named_like_another_estimate(rows, key):
 
 
 def test_several_cuts_give_gains_and_lift_against_the_share(rows):
-    result = call(rows, "classification", top=[0.2, 0.5, 0.8], by="sex")
+    result = rows.surv.classification(*OUTCOME, "age", **YEAR, top=[0.2, 0.5, 0.8], by="sex")
     panels = result.surv.plot()
     for ax, rate in zip(panels, ("sensitivity", "lift"), strict=True):
         second = result.filter(sex=2)
@@ -386,6 +408,201 @@ def test_what_has_no_picture_is_refused(rows):
         result.with_columns(concordance=pl.lit("high")).surv.plot()
     with pytest.raises(survframe.OptionError, match="`ax` is a Figure"):
         result.surv.plot(Figure())
+
+
+@pytest.mark.parametrize(
+    "method", sorted(calls.RESULTS.keys() - {"rank_test", "obrien_test", "explained_variation"})
+)
+def test_every_result_draws_a_panel_for_each_group(method):
+    result = calls.call(calls.cohort().surv, method, by="site")
+    if "metric" in result.columns:
+        result = result.filter(metric="auc")
+    axes = result.surv.plot(panel="site")
+    assert words(ax.title for ax in axes[:5]) == [
+        f"site = {name}" for name in ("East", "north", "quiet", "south", "null")
+    ]
+    assert np.isfinite(axes[1].dataLim.extents).all()
+
+
+def test_a_report_has_a_panel_for_each_metric_and_a_colour_for_each_model(centres):
+    result = centres.surv.report(*OUTCOME, MODELS, risk=["score_1", "old_1"], times=1, by="centre")
+    axes = result.surv.plot()
+    assert axes.shape == (8,)
+    assert legend(axes[0]) == MODELS
+    assert [ax.get_xscale() == "log" for ax in axes] == [False] * 5 + [True, False, False]
+    assert axes[3].get_xlabel() == "Brier score at time 1"
+    for ax, rows in zip(axes, result.partition_by("metric"), strict=True):
+        assert_allclose(drawn(ax)[1].get_xdata(), rows.filter(score="old")["estimate"])
+        assert drawn(ax)[1].get_color() == drawn(axes[0])[1].get_color() != drawn(ax)[0].get_color()
+
+
+def test_a_report_with_a_reference_draws_differences_against_zero(centres):
+    result = report(centres, reference="old", reference_risk="old_1")
+    axes = result.surv.plot()
+    assert axes[0].get_xlabel().startswith("Difference in Harrell's C")
+    assert_allclose([drawn(ax)[0].get_xdata()[0] for ax in axes], result["difference"])
+    assert {(drawn(ax, "reference")[0].get_xdata()[0], ax.get_xscale()) for ax in axes} == {
+        (0, "linear")
+    }
+
+
+@pytest.mark.parametrize(
+    ("method", "columns", "options", "metrics"),
+    [
+        ("calibration_summary", [NEW], {}, ["observed_expected", "slope"]),
+        ("reclassification", [NEW, OLD], {}, ["nri", "nri_cases", "nri_controls", "idi"]),
+        ("classification", ["score"], {"top": 0.2}, ["sensitivity", "specificity", "ppv"]),
+    ],
+)
+def test_estimates_side_by_side_get_a_panel_each(centres, method, columns, options, metrics):
+    result = getattr(centres.surv, method)(*OUTCOME, *columns, times=1, by="centre", **options)
+    pooled = result.surv.heterogeneity()
+    for ax, name in zip(result.surv.plot(pooled=True), metrics, strict=False):
+        assert_allclose(drawn(ax)[0].get_xdata(), result[name])
+        limits = np.array(drawn(ax, "interval")[0].get_segments())[..., 0]
+        assert_allclose(limits, result[f"{name}_conf_low", f"{name}_conf_high"])
+        centre = drawn(ax, "pooled")[0].get_xy()[1, 0]
+        assert_allclose(centre, pooled.filter(metric=name)["estimate"])
+
+
+def test_a_calibration_summary_pools_as_its_rows_of_a_report_do(surv, centres):
+    summary = surv(centres).calibration_summary(*OUTCOME, "score_1", times=1, by="centre")
+    rows = report(centres, by="centre").filter(pl.col("metric").str.contains("slope|expected"))
+    expected = rows.surv.heterogeneity().with_columns(
+        score=pl.lit("score_1"), pooled_from=pl.lit("calibration_summary")
+    )
+    expected = expected.select("score", "time", pl.exclude("score", "time"))
+    assert_same(survframe.surv(summary).heterogeneity(), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("pooled", "method"), [(True, "smoothed"), ("reml", "reml")])
+def test_a_forest_ends_with_the_diamond_and_its_prediction(centres, kind, pooled, method):
+    result = survframe.surv(KINDS[kind](centres)).concordance(*OUTCOME, MODELS, by="centre")
+    ax = survframe.surv(result).plot(pooled=pooled)
+    assert words(ax.get_yticklabels())[4:] == ["c4", "Pooled", "Prediction interval"]
+    expected = centres.surv.concordance(*OUTCOME, MODELS, by="centre")
+    expected = expected.surv.heterogeneity(method=method)
+    for number, score in enumerate(MODELS):
+        row, diamond = expected.filter(score=score), drawn(ax, "pooled")[number]
+        assert_allclose([diamond.get_xy()[:3, 0]], row["conf_low", "estimate", "conf_high"])
+        assert mpl.colors.same_color(diamond.get_facecolor(), drawn(ax)[number].get_color())
+        bar = drawn(ax, "prediction")[number].get_segments()[0]
+        assert_allclose([bar[:, 0]], row["prediction_low", "prediction_high"])
+
+
+def test_panels_are_pooled_apart_and_hazard_ratios_as_logs(centres):
+    frame = centres.with_columns(half=pl.when(pl.col("month").dt.month() < 4).then(1))
+    fits = frame.surv.cox(*OUTCOME, "score", by=["half", "centre"])
+    diamonds = [drawn(ax, "pooled")[0] for ax in fits.surv.plot(pooled=True, panel="half")]
+    expected = fits.surv.heterogeneity(by="half")["estimate"].exp()
+    assert_allclose([diamond.get_xy()[1, 0] for diamond in diamonds], expected)
+
+
+@pytest.mark.parametrize(
+    "month", [pl.col("month"), pl.col("month").cast(pl.Datetime("ns", "Asia/Tokyo"))]
+)
+def test_a_date_goes_along_the_axis(centres, month):
+    result = centres.surv.concordance(*OUTCOME, "score", by=["centre", month])
+    ax = result.reverse().surv.plot()
+    assert legend(ax) == [f"centre = c{number}" for number in (4, 3, 2, 1, 0)]
+    last = result.filter(centre="c0")
+    assert_allclose(drawn(ax)[-1].get_xdata(), mpl.dates.date2num(last["month"].to_list()))
+    assert_allclose(drawn(ax)[-1].get_ydata(), last["concordance"])
+    assert "Mar" in rendered(ax)
+    assert len(result.surv.plot(x=False).get_yticklabels()) == 30
+
+
+def test_months_as_text_are_joined_in_order_and_other_text_is_not(centres):
+    month = pl.col("month").dt.strftime("%Y-%m")
+    ax = centres.surv.concordance(*OUTCOME, "score", by=month).reverse().surv.plot()
+    assert words(ax.get_xticklabels()) == [f"2024-0{number}" for number in range(1, 7)]
+    assert drawn(ax)[0].get_linestyle() == "-"
+    ax = centres.surv.concordance(*OUTCOME, "score", by="centre").surv.plot(x="centre")
+    assert drawn(ax)[0].get_linestyle() == "None"
+
+
+def test_an_estimate_without_a_date_is_owned_up_to(centres):
+    month = pl.when(pl.col("month").dt.month() > 1).then("month")
+    ax = centres.surv.concordance(*OUTCOME, "score", by=month).surv.plot()
+    assert ax.get_xlabel() == "month (1 at null left out)"
+
+
+def test_panels_share_their_colours_and_their_scale(centres):
+    result = centres.surv.concordance(*OUTCOME, MODELS, by=["centre", "month"])
+    result = result.filter((pl.col("centre") != "c1") | (pl.col("score") == "old"))
+    axes = result.surv.plot(panel="centre")
+    assert drawn(axes[1])[0].get_color() == drawn(axes[0])[1].get_color()
+    assert len({ax.get_ylim() for ax in axes}) == 1
+    own = Figure().subplots(5)
+    assert list(result.surv.plot(own, panel="centre")) == list(own)
+
+
+def test_what_has_no_colour_has_dashes(centres):
+    result = centres.surv.auc(*OUTCOME, MODELS, times=[1, 2], by="group")
+    for color, colours, dashes in ((None, 2, 3), ("group", 3, 2)):
+        ax = result.surv.plot(color=color)
+        assert len({line.get_color() for line in drawn(ax)}) == colours
+        assert len({line.get_linestyle() for line in drawn(ax)}) == dashes
+        assert set(legend(ax)) == {*MODELS, "group = 0", "group = 1", "group = 2"}
+
+
+def test_validate_sets_apparent_against_corrected(centres):
+    result = centres.head(300).surv.validate(*OUTCOME, MODELS, times=1, n_boot=5)
+    axes = result.surv.plot()
+    assert words(axes[0].get_yticklabels()) == ["Apparent", "Corrected"]
+    values = [[line.get_xdata()[0] for line in drawn(ax)] for ax in axes]
+    assert_allclose(values, result["apparent", "estimate"])
+
+
+def test_d_calibration_sets_observed_against_expected(centres):
+    result = centres.surv.d_calibration(*OUTCOME, NEW, detail=True)
+    ax = result.surv.plot()
+    assert_allclose([bar.get_height() for bar in drawn(ax, "observed")], result["observed"])
+    assert_allclose(np.array(drawn(ax, "expected")[0].get_segments())[:, 0, 1], result["expected"])
+    tests = centres.surv.d_calibration(*OUTCOME, NEW, by="centre")
+    assert_allclose(drawn(tests.surv.plot())[0].get_xdata(), tests["p_value"])
+
+
+def test_a_decision_curve_ends_where_no_model_helps(centres):
+    frame = centres.with_columns(rare=1 - (-0.02 * pl.col("score").exp()).exp())
+    result = frame.surv.net_benefit(*OUTCOME, "rare", times=0.02)
+    end = result.surv.plot().get_xlim()[1]
+    assert end < 0.5
+    beyond = result.filter(pl.col("risk_threshold") > end)["net_benefit"]
+    assert beyond.max() < 0.02 * result["net_benefit"].max()
+    assert result.head(60).surv.plot().get_xlim()[1] > 0.6
+
+
+@pytest.mark.parametrize("method", ["calibration_curve", "calibration_summary"])
+def test_long_labels_stay_within_the_figure(centres, method):
+    frame = centres.with_columns(pl.col("centre") + " $University Hospital of the North$")
+    result = getattr(frame.surv, method)(*OUTCOME, "score_1", times=1, by="centre")
+    ax = np.ravel(result.surv.plot())[0]
+    assert "c4 $University Hospital of the North$" in rendered(ax)
+    ax.figure.draw_without_rendering()
+    whole, (width, height) = ax.figure.get_tightbbox(), ax.figure.get_size_inches()
+    assert min(whole.x0, whole.y0, width - whole.x1, height - whole.y1) > -0.02
+    assert ax.bbox.width / ax.figure.dpi > 2
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("concordance", {"x": "age"}, "`x` is 'age'.*'sex'"),
+        ("concordance", {"panel": True}, "`panel` is True"),
+        ("concordance", {"x": "sex", "color": "sex"}, "cannot also be"),
+        ("concordance", {"x": "sex", "pooled": True}, "`x` cannot be used with `pooled`"),
+        ("concordance", {"pooled": "fixed"}, "`pooled` is 'fixed'"),
+        ("concordance", {"panel": "sex", "ax": Figure().add_subplot()}, "has 2 panels"),
+        ("roc", {"x": "sex"}, "their own axes"),
+        ("kaplan_meier", {"color": "time"}, "varies along a curve"),
+    ],
+)
+def test_choices_that_cannot_be_honoured_are_refused(rows, method, options, message):
+    with pytest.raises(survframe.OptionError, match=message):
+        call(rows, method, by="sex").surv.plot(**options)
+    assert not plt.get_fignums()
 
 
 def test_missing_matplotlib_names_the_extra(rows, monkeypatch):

@@ -1,7 +1,7 @@
 """Pool the estimates of groups with random effects, and test whether they differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from survframe.kernels.sorting import cross
 from survframe.measures.base import COUNT, INTERVAL, TEXT, Fields, ResultRows, Statistic, floats
 from survframe.measures.kinds import Kind
 
+METHODS = ("smoothed", "reml", "dl")
 COUNTS = ("n", "n_events", "n_cases", "n_controls", "n_risk")
 _THIN = "the groups' errors rest on too few clusters or subjects: merge the groups"
 _SMALL = "the groups have too few events for {}: merge them into fewer, larger ones"
@@ -71,16 +72,25 @@ class Heterogeneity(Statistic):
     method: str
 
     def fields(self, roles: ColumnRoles) -> Fields:
-        choice("method", self.method, ("smoothed", "reml", "dl"))
+        choice("method", self.method, METHODS)
         number("conf_level", self.conf_level, 0, 1)
         test = floats("q") | {"df": COUNT} | floats("p_value", "i_squared", "tau_squared")
         ending: Fields = {"pooled_from": TEXT, "n_groups": COUNT, "n_left_out": COUNT, "note": TEXT}
         prediction = floats("prediction_low", "prediction_high")
-        return floats("estimate") | INTERVAL | test | prediction | ending
+        metric: Fields = {"metric": TEXT} if self.kind.estimates else {}
+        return metric | floats("estimate") | INTERVAL | test | prediction | ending
 
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
-        metrics = self._metrics(cohort)
+        pooled = []
+        for name, prefix in self.kind.prefixes.items():
+            if f"{prefix}se" in cohort.columns:
+                own = {role: cohort.columns[prefix + role] for role in ("estimate", "se")}
+                pooled.append(self._pool(replace(cohort, columns={**cohort.columns, **own}), name))
         _refuse_repeats(cohort)
+        return pooled
+
+    def _pool(self, cohort: Cohort, name: str) -> ResultRows:
+        metrics = self._metrics(cohort, name)
         scale = np.array(
             ["plain" if metric.pooled_plain else metric.scale for metric in metrics], str
         )
@@ -93,6 +103,7 @@ class Heterogeneity(Statistic):
         is_share = np.array([x.pooled_plain and x.null is None for x in metrics], bool)
         is_share &= self.method == "smoothed"
         columns = {
+            **({"metric": name} if self.kind.estimates else {}),
             "estimate": estimate,
             "se": found.se * scales.slope(estimate),
             **{name: getattr(found, name) for name in ("q", "p_value", "i_squared", "tau_squared")},
@@ -106,11 +117,11 @@ class Heterogeneity(Statistic):
                 *found.reasons,
             ),
         }
-        for name, margin in (("conf", found.margin), ("prediction", found.prediction_margin)):
+        for start, margin in (("conf", found.margin), ("prediction", found.prediction_margin)):
             for end, sign in (("low", -1), ("high", 1)):
                 limit = scales.undo(found.centre + sign * margin)
-                columns[f"{name}_{end}"] = np.where(is_share, limit.clip(0, 1), limit)
-        return [ResultRows(columns)]
+                columns[f"{start}_{end}"] = np.where(is_share, limit.clip(0, 1), limit)
+        return ResultRows(columns)
 
     def _classical(self, cohort: Cohort, scales: Scales) -> Pooled:
         """Take each group's error as known."""
@@ -216,7 +227,7 @@ class Heterogeneity(Statistic):
         tail = (1 - float(self.conf_level)) / 2
         return -np.asarray(special.stdtrit(np.where(df > 0, df, np.nan), tail), float)
 
-    def _metrics(self, cohort: Cohort) -> list[Metric]:
+    def _metrics(self, cohort: Cohort, estimate: str) -> list[Metric]:
         """The metric of each pool."""
         if self.kind.weight_is_in_doubt:
             for weight in set(_labels(cohort, "weight")) - TIME_WEIGHTS.keys():
@@ -224,6 +235,8 @@ class Heterogeneity(Statistic):
                     f"The column 'weight' holds {weight!r:.60}, which is no time weight of "
                     f"`{self.kind.method}`. If the column is a key, rename it."
                 )
+        if self.kind.estimates:
+            return [METRICS[estimate]] * cohort.groups.count
         if self.kind.metric is None:
             metrics = [metric_named(name) for name in _labels(cohort, "metric")]
             return [x.difference if self.kind.estimate == "difference" else x for x in metrics]

@@ -15,12 +15,25 @@ class _Columns(NamedTuple):
 
     `labels` tell the rows of a group apart. `values` come before the marks, and yet are not keys.
     `metric` is that of an estimate with another name, or None if a column says it.
+    A wide result has several `estimates` side by side, and any one with its error is a mark.
     """
 
     marks: tuple[str, ...]
     labels: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
     metric: str | None = ""
+    estimates: tuple[str, ...] = ()
+
+    @classmethod
+    def wide(cls, estimates: tuple[str, ...], labels: tuple[str, ...], *more: str) -> "_Columns":
+        ends = ("", *(f"_{column}" for column in INTERVAL))
+        values = tuple(name + end for name in (*more, *estimates) for end in ends)
+        return cls(estimates[:1], labels, values, None, estimates)
+
+    def marks_among(self, names: Collection[Hashable]) -> tuple[str, ...]:
+        """Its marks, if all are among the names."""
+        choices: list[tuple[str, ...]] = [(name, f"{name}_se") for name in self.estimates]
+        return next((marks for marks in choices or [self.marks] if set(marks) <= set(names)), ())
 
     def compared(self) -> "_Columns":
         estimate, labels = self.marks[0], ("score", "reference", *self.labels[1:])
@@ -59,17 +72,21 @@ _KINDS = {
     "calibration": _Columns(("observed", "predicted"), ("score", "time", "bin", "size")),
     "calibration_curve": _Columns(("observed", "predicted", "share"), ("score", "time")),
     "net_benefit": _Columns(("net_benefit", "risk_threshold"), ("score", "time")),
+    "d_calibration": _Columns(
+        ("p_value", "statistic", "df", "score"), ("score", "bin"), ("observed", "expected")
+    ),
 }
 _KINDS |= {
     f"compare_{method}": columns.compared()
     for method, columns in _KINDS.items()
     if "score" in columns.labels and "reference" not in columns.labels
 }
-# A result of `classification` stands for the first rate that it has kept, other than the share.
-_RATES = tuple(name for rate in RATES for name in (rate, *(f"{rate}_{x}" for x in INTERVAL)))
 _KINDS |= {
-    rate: _Columns((rate, f"{rate}_se"), ("score", "time", "top", "threshold"), _RATES)
-    for rate in RATES[1:]
+    "classification": _Columns.wide(RATES[1:], ("score", "time", "top", "threshold"), "share"),
+    "calibration_summary": _Columns.wide(("observed_expected", "slope", "ici"), ("score", "time")),
+    "reclassification": _Columns.wide(
+        ("nri", "nri_cases", "nri_controls", "idi"), ("score", "reference", "time")
+    ),
 }
 _GONEN_HELLER = {"se", "conf_low", "conf_high", "n", "n_events", "n_missing", "note"}
 
@@ -79,7 +96,8 @@ class Kind:
     """The method that made a result, and what its columns are for.
 
     `source` is the method whose result was pooled. `weight_is_in_doubt` if the names cannot tell
-    whether the column `weight` is the method's label or a key.
+    whether the column `weight` is the method's label or a key. `estimates` are those that a wide
+    result has kept.
     """
 
     method: str
@@ -88,6 +106,7 @@ class Kind:
     labels: tuple[str, ...]
     weight_is_in_doubt: bool = False
     source: str | None = None
+    estimates: tuple[str, ...] = ()
 
     @property
     def metric(self) -> str | None:
@@ -96,41 +115,46 @@ class Kind:
         return columns.marks[0] if columns.metric == "" else columns.metric
 
     @property
-    def prefix(self) -> str:
-        """What precedes the names of the estimate's error and limits."""
-        return f"{self.estimate}_" if self.method in RATES else ""
+    def is_difference(self) -> bool:
+        return (self.source or self.method).startswith("compare_")
+
+    @property
+    def prefixes(self) -> dict[str, str]:
+        """Each estimate, and what precedes the names of its error and limits."""
+        return {name: f"{name}_" for name in self.estimates} or {self.estimate: ""}
 
     @classmethod
     def of(cls, names: Sequence[Hashable]) -> Self:
         # Whatever follows the note was added by the user.
         own = names[: names.index("note")] if "note" in names else names
         for among in (own, names):
-            if fits := [kind for kind, x in _KINDS.items() if set(x.marks) <= set(among)]:
+            if fits := {
+                kind: marks for kind, x in _KINDS.items() if (marks := x.marks_among(among))
+            }:
                 break
         else:
             raise ColumnError(
                 f"The frame has the columns {listed(names)}, which are not those of an estimate or "
                 "a curve. Give the result of a method such as `concordance`, `auc` or "
-                "`kaplan_meier`, and keep its column names. `report` has the estimates of "
-                "`calibration_summary` in that form."
+                "`kaplan_meier`, and keep its column names."
             )
         # Keys come first, and one may be named like another method's estimate.
-        method = max(fits, key=lambda kind: (_shadows(kind), names.index(_KINDS[kind].marks[0])))
-        if method in RATES:
-            method = min(set(fits) & set(RATES), key=names.index)
+        method = max(fits, key=lambda kind: (_shadows(kind), names.index(fits[kind][0])))
+        marks = fits[method]
         # Only its lack of a test and of labels tells `gonen_heller` from `concordance`.
-        after = set(names[names.index(_KINDS[method].marks[0]) :])
+        after = set(names[names.index(marks[0]) :])
         is_bare = method == "concordance" and not after & {"p_value", "concordant"}
         if is_bare and after >= _GONEN_HELLER and not {"score", "weight"} <= set(names):
             method = "gonen_heller"
-        marks, labels, values, _ = _KINDS[method]
+        _, labels, values, _, estimates = _KINDS[method]
         leading = names[: min(names.index(mark) for mark in marks if mark not in labels)]
         keys = tuple(name for name in leading if name not in labels + values)
         labels = tuple(name for name in labels if name in names)
-        if method in RATES and "top" in labels:  # Each group then finds its own threshold.
+        if estimates and "top" in labels:  # Each group then finds its own threshold.
             labels = tuple(name for name in labels if name != "threshold")
         doubt = "weight" in labels and (is_bare or method == "cox")
-        return cls(method, marks[0], keys, labels, doubt)
+        kept = tuple(name for name in estimates if name in among)
+        return cls(method, marks[0], keys, labels, doubt, estimates=kept)
 
     def with_keys(self, names: Collection[str]) -> Self:
         """Take some supposed labels for the keys that they are."""
@@ -145,7 +169,8 @@ class Kind:
         """A pooled result has only the labels of its source."""
         if source not in _KINDS:
             return self
-        return replace(self.with_keys(set(self.labels) - set(_KINDS[source].labels)), source=source)
+        own = _KINDS[source].labels + (("metric",) if _KINDS[source].estimates else ())
+        return replace(self.with_keys(set(self.labels) - set(own)), source=source)
 
 
 def _shadows(method: str) -> bool:

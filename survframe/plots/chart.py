@@ -3,97 +3,114 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import cm, colormaps, colors, transforms
+from matplotlib import transforms
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from survframe.errors import DataError
+from survframe.errors import DataError, OptionError
+from survframe.inputs.options import listed
 from survframe.kernels.arrays import Floats, Ints
 from survframe.plots import canvas, text, thinning
-from survframe.plots.result import Result, first_rows
+from survframe.plots.palette import COLOURS, DASHES, MARKERS, MOST_NAMED, Palette
+from survframe.plots.result import Result, first_rows, rows_of
 
-MOST_NAMED = 2 * len(canvas.COLOURS)
 _MOST_CURVES = 500
 _MOST_INTERVALS = 4
-MOST_INSIDE = 6
 _MOST_MARKED = 25
-_NOT_SERIES = ("threshold", "top", "bin", "size")
 
 
 class Series(NamedTuple):
+    """`label` is the name of its colour, for the legend."""
+
     name: str
+    label: str
     rows: Ints
     style: dict[str, Any]
-    marker: str
 
 
-def split(result: Result, along: str | None, drawn: int = 0) -> list[Series]:
-    """Part the rows into curves, each in the order of `along`. `drawn` colours are taken."""
-    labels = [name for name in result.kind.labels if name not in (along, *_NOT_SERIES)]
-    if result.kind.method == "ranks":
-        labels = [name for name in labels if name != "time"]
-    columns = result.varying(result.keys + labels)
-    codes = result.codes(*columns)
-    count = int(codes.max()) + 1
-    if count > _MOST_CURVES:
-        raise DataError(
-            f"The result has {count:,} curves, and a picture holds {_MOST_CURVES}. Filter it, "
-            f"or use fewer values of {', '.join(map(repr, columns))}."
-        )
-    order = np.lexsort((codes,) if along is None else (result.numbers(along), codes))
-    parts = np.split(order, np.cumsum(np.bincount(codes))[:-1])
-    names = result.names(columns or (result.keys + labels)[:1], first_rows(codes))
-    is_empty = np.bincount(codes, ~np.isnan(result.numbers(result.kind.estimate))) == 0
-    return [
-        Series(
-            f"{name} (no estimate)".lstrip() if empty else name,
-            rows,
-            _style(number, count, drawn),
-            canvas.MARKERS[(number + drawn) % len(canvas.MARKERS)],
-        )
-        for number, (name, rows, empty) in enumerate(zip(names, parts, is_empty, strict=True))
-    ]
-
-
-def _style(number: int, count: int, drawn: int) -> dict[str, Any]:
-    if count > MOST_NAMED:
-        return {"color": colormaps["viridis"](0.9 * number / (count - 1)), "linewidth": 0.8}
-    lap, colour = divmod(number + drawn, len(canvas.COLOURS))
-    return {"color": canvas.COLOURS[colour], "linewidth": 1.5, "linestyle": ("-", "--")[lap % 2]}
+def series_columns(result: Result, along: str | None) -> list[str]:
+    """The columns that tell one curve from another."""
+    within = {along, "bin", "size"} | ({"time"} if result.kind.method == "ranks" else set())
+    if along in (None, "share", "top", "threshold"):
+        within |= {"top", "threshold"}
+    keys = [key for key in result.keys if key != along]
+    return result.varying(keys + [name for name in result.kind.labels if name not in within])
 
 
 class Chart:
+    """The rows of a curve are in the order of `along`, or of its places `x`."""
+
     def __init__(
-        self, result: Result, ax: Axes | None, along: str | None, size: tuple[float, float]
+        self, result: Result, ax: Axes, along: str | None, x: Floats | None = None
     ) -> None:
-        drawn = 0 if ax is None else sum(line.get_gid() == "estimate" for line in ax.lines)
-        self.series = split(result, along, drawn)
-        self.count = len(self.series)
-        longest = max(len(series.name) for series in self.series)
-        beside = 0.7 + 0.07 * longest if self.count > MOST_INSIDE else 0
-        self.ax = canvas.axes(ax, size[0] + beside, size[1])
-        self._limits = result.limits()
+        self.ax, self._result, self._limits = ax, result, result.limits()
+        columns = series_columns(result, along)
+        if (count := result.count(*columns)) > _MOST_CURVES:
+            raise DataError(
+                f"The result has {count:,} curves, and a picture holds {_MOST_CURVES}. Filter it, "
+                f"or use fewer values of {', '.join(map(repr, columns))}."
+            )
+        dashes, dash_names = self._choose_styles(columns, along)
+        codes, parts = result.codes(*columns), rows_of(result.codes(*columns))
+        names = result.names(columns or self._coloured, first_rows(codes))
+        has_value = np.bincount(codes, ~np.isnan(result.numbers(result.kind.estimate))) > 0
+        x = result.numbers(along) if along and x is None else x
+        self.count, self.series = count, []
+        for name, rows, is_drawn in zip(names, parts, has_value, strict=True):
+            colour, dash = self._palette.codes[rows[0]], dashes[rows[0]]
+            style = self._palette.style(colour) | {"linewidth": 1.5 if count <= MOST_NAMED else 0.8}
+            style |= {"linestyle": DASHES[dash], "marker": MARKERS[dash]} if dash_names else {}
+            label = self._palette.names[colour]
+            if not is_drawn and (self._palette.codes == colour).sum() == len(rows):
+                label += " (no estimate)" * (not result.panel)
+            rows = rows if x is None else rows[np.argsort(x[rows], kind="stable")]
+            self.series.append(Series(name, text.literal(label.strip()), rows, style))
+        self._dash_names = dash_names
 
-    def lines(self, x: Floats, y: Floats, *, steps: bool = False, marks: bool = False) -> None:
+    def _choose_styles(self, columns: list[str], along: str | None) -> tuple[Ints, list[str]]:
+        """Colour the models. What else varies gets dashes, unless it is too much for them."""
+        result, whole = self._result, self._result.whole
+        if (coloured := result.color) is None:
+            named = (*result.keys, *result.kind.labels)
+            coloured = columns or [x for x in named if x not in (along, *result.panel)][:1]
+            models = ["score"] * ("score" in columns)
+            others = [name for name in columns if name not in models]
+            for colours, rest in ((others, models), (models, others)):
+                fits = whole.count(*colours) <= len(COLOURS) and whole.count(*rest) <= len(DASHES)
+                coloured = colours if fits and models and others else coloured
+        elif result.count(*columns, *coloured) > result.count(*columns):
+            raise OptionError(f"`color` is {listed(coloured)}, which varies along a curve.")
+        self._coloured, rest = coloured, [name for name in columns if name not in coloured]
+        dashes = whole.codes(*rest)
+        is_dashed = 0 < dashes.max() < len(DASHES)
+        taken = len(
+            {(x.get_color(), x.get_label()) for x in self.ax.lines if x.get_gid() == "estimate"}
+        )
+        self._palette = Palette(result, coloured, taken, len(COLOURS) if is_dashed else MOST_NAMED)
+        return dashes[result.rows], Palette(result, rest).names if is_dashed else []
+
+    def lines(self, x: Floats, y: Floats, **look: bool) -> None:
         for series in self.series:
-            columns = (column[series.rows] for column in (x, y, *self._limits))
-            self.line(series, *columns, steps=steps, marks=marks)
+            self.line(series, *(column[series.rows] for column in (x, y, *self._limits)), **look)
 
-    def line(self, series: Series, *columns: Floats, steps: bool, marks: bool) -> None:
+    def line(
+        self,
+        series: Series,
+        *columns: Floats,
+        steps: bool = False,
+        marks: bool = False,
+        joined: bool = True,
+    ) -> None:
         """Draw x and y with their limits: as bars if the points are few and `marks`, or a band."""
         kept = thinning.of_line(*columns[:2])
         x, y, low, high = (column[kept] for column in columns)
-        marked = len(x) == 1 or (marks and len(x) <= _MOST_MARKED)
-        self.ax.plot(
-            x,
-            y,
-            drawstyle="steps-post" if steps and not marked else "default",
-            marker=series.marker if marked else "",
-            markersize=4.5 if self.count <= MOST_NAMED else 2,
-            label=text.literal(series.name),
-            gid="estimate",
-            **series.style,
-        )
+        marked = len(x) == 1 or not joined or (marks and len(x) <= _MOST_MARKED)
+        style: dict[str, Any] = series.style | {
+            "markersize": 4.5 if self.count <= _MOST_INTERVALS else 2.5
+        }
+        style |= {} if marked else {"marker": "", "drawstyle": "steps-post" if steps else "default"}
+        style |= {} if joined else {"linestyle": ""}
+        self.ax.plot(x, y, label=series.label, gid="estimate", **style)
         if self.count > _MOST_INTERVALS or np.isnan(low).all():
             return
         shared = {"color": series.style["color"], "gid": "interval"}
@@ -115,13 +132,13 @@ class Chart:
                 x[rows],
                 y[rows],
                 linestyle="",
-                marker=series.marker,
+                marker=series.style["marker"],
                 markersize=2 if is_dense else 4,
                 markeredgewidth=0,
                 alpha=0.65,
                 color=series.style["color"],
                 rasterized=is_dense,
-                label=text.literal(series.name),
+                label=series.label,
                 gid="estimate",
             )
 
@@ -132,7 +149,7 @@ class Chart:
             return
         lines = [line for line in self.ax.lines if line.get_gid() == "estimate"][-self.count :]
         for number, artists in enumerate(zip(lines, bars, strict=True)):
-            inches = 0.05 * (number - (self.count - 1) / 2)
+            inches = (0.03 if self._result.panel else 0.05) * (number - (self.count - 1) / 2)
             shift = transforms.ScaledTranslation(inches, 0, self.ax.figure.dpi_scale_trans)
             for artist in artists:
                 artist.set_transform(self.ax.transData + shift)
@@ -141,27 +158,10 @@ class Chart:
         self.ax.axline((0, 0), slope=1, **canvas.REFERENCE)
         self.ax.set_aspect("equal")
 
-    def finish(self, x: str, y: str, corner: str = "best") -> Axes:
-        canvas.titles(self.ax, x, y)
-        lines = [line for line in self.ax.lines if line.get_gid() == "guide"]
-        if self.count > MOST_NAMED:
-            self._colour_bar()
-        else:
-            lines = [line for line in self.ax.lines if line.get_gid() == "estimate"] + lines
-        names = [str(line.get_label()) for line in lines]
-        # Matplotlib makes up a name for a line that has none.
-        names = ["All" if name.startswith("_child") else name for name in names]
-        if len(lines) > 1 or any(name.endswith("(no estimate)") for name in names):
-            is_beside = MOST_INSIDE < self.count <= MOST_NAMED
-            beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
-            canvas.legend(self.ax, lines, names, **(beside if is_beside else {"loc": corner}))
-        return self.ax
-
-    def _colour_bar(self) -> None:
-        shades = colors.ListedColormap([series.style["color"] for series in self.series])
-        scale = cm.ScalarMappable(colors.Normalize(-0.5, self.count - 0.5), shades)
-        bar = self.ax.figure.colorbar(scale, cax=self.ax.inset_axes((1.03, 0, 0.03, 1)))
-        ticks = np.linspace(0, self.count - 1, 10).round().astype(int).tolist()
-        names = [text.literal(self.series[tick].name) for tick in ticks]
-        bar.set_ticks(ticks, labels=names, fontsize="small")
-        bar.ax.invert_yaxis()
+    def finish(self, x: str, y: str, size: canvas.Size, corner: str = "best") -> canvas.Size:
+        for name, dash, marker in zip(self._dash_names, DASHES, MARKERS, strict=False):
+            shape = marker if any(line.get_marker() == marker for line in self.ax.lines) else ""
+            label = text.literal(name)
+            self.ax.plot([], [], c="0.3", ls=dash, marker=shape, ms=4, label=label, gid="guide")
+        self._palette.add_key(self.ax, corner)
+        return canvas.titles(self.ax, x, y, size.among_panels() if self._result.panel else size)

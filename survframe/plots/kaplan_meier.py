@@ -9,7 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from survframe.inference.metrics import METRICS
 from survframe.kernels.arrays import Floats
 from survframe.plots import text
-from survframe.plots.chart import MOST_NAMED, Chart, Series
+from survframe.plots.canvas import WIDE, Size
+from survframe.plots.chart import Chart, Series
+from survframe.plots.palette import MOST_NAMED
 from survframe.plots.result import Result
 
 _MOST_CENSORED = 150
@@ -57,14 +59,12 @@ class Curve(NamedTuple):
         return np.append(self.n_risk, after)[places]
 
 
-def kaplan_meier(result: Result, ax: Axes | None) -> Axes:
+def kaplan_meier(result: Result, ax: Axes) -> Size:
     name = result.kind.estimate
     level = float(name == "survival")
     columns = {x: result.numbers(name if x == "estimate" else x) for x in Curve._fields[:-1]}
     columns["n_competing"] = np.nan_to_num(columns["n_competing"])
-    groups = int(result.codes(*result.keys).max()) + 1
-    table_height = (groups + 2) * _LINE / 72 if groups <= MOST_NAMED else 0
-    chart = Chart(result, ax, "time", (6.2, 3.7 + table_height))
+    chart = Chart(result, ax, "time")
     rows = [series.rows[~np.isnan(columns["time"][series.rows])] for series in chart.series]
     curves = [Curve._make([*(column[own] for column in columns.values()), level]) for own in rows]
     is_whole = all(curve.is_whole() for curve in curves)
@@ -78,11 +78,11 @@ def kaplan_meier(result: Result, ax: Axes | None) -> Axes:
                 _mark_censored(chart.ax, series, curve)
         chart.line(series, *drawn, steps=is_whole, marks=not is_whole)
     chart.ax.set_ylim(0, 1.02 if name == "survival" else None)
-    times = _table_times(curves, is_closed)
+    times = _table_times(curves, is_closed, result.whole.numbers("time"))
     if len(times) and chart.count <= MOST_NAMED and "n_risk" in result:
         chart.ax.set_xticks(times)
         _table(chart, curves, times)
-    return chart.finish(result.titled("Time"), METRICS[name].title)
+    return chart.finish(result.titled("Time"), METRICS[name].title, WIDE)
 
 
 def _mark_censored(ax: Axes, series: Series, curve: Curve) -> None:
@@ -92,13 +92,15 @@ def _mark_censored(ax: Axes, series: Series, curve: Curve) -> None:
         ax.plot(x, y, "|", color=colour, markersize=5, markeredgewidth=0.8, gid="censored")
 
 
-def _table_times(curves: list[Curve], is_closed: bool) -> Floats:
+def _table_times(curves: list[Curve], is_closed: bool, in_all_panels: Floats) -> Floats:
     """Times at which every number at risk is known."""
     times = [curve.time for curve in curves if len(curve.time)]
     if not times:
         return np.empty(0)
     if is_closed:
-        first, last = min(0, *(time[0] for time in times)), max(time[-1] for time in times)
+        first, last = min(0, np.nanmin(in_all_panels)), np.nanmax(in_all_panels)
+        if any(curve.left()[-1] for curve in curves if len(curve.time)):  # It was cut short.
+            last = max(time[-1] for time in times)
         ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
         return np.extract((first <= ticks) & (ticks <= last), ticks)
     are_horizons = not all(curve.is_whole() for curve in curves) or len(times[0]) <= _MOST_COLUMNS

@@ -1,6 +1,7 @@
 """A result as numbers to draw, and as sets of rows with a name each."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +16,40 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNITS = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0}
 
 
+@dataclass(frozen=True)
 class Result:
-    def __init__(self, table: pa.Table, kind: Kind) -> None:
-        self.table, self.kind = table, kind
-        self.keys = [str(key) for key in kind.keys]
-        self._codes: dict[str, Ints] = {}
+    """The `rows` of a table that one panel shows. Units and colours are those of the whole.
+
+    `panel` are the columns that chose the rows, and `color` those asked for as colours.
+    """
+
+    table: pa.Table
+    kind: Kind
+    rows: Ints
+    panel: Sequence[str] = ()
+    color: Sequence[str] | None = None
+    _codes: dict[str, Ints] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: pa.Table, kind: Kind) -> Self:
+        # pyarrow cannot take from views.
+        views = [x for x in table.schema if pa.types.is_string_view(x.type)]
+        wide = {x.name: table[x.name].cast(pa.large_string()) for x in views}
+        return cls(with_columns(table, wide), kind, np.arange(table.num_rows))
+
+    @property
+    def keys(self) -> list[str]:
+        return [str(key) for key in self.kind.keys]
+
+    @property
+    def whole(self) -> Self:
+        return replace(self, rows=np.arange(self.table.num_rows))
+
+    def parts(self, names: Sequence[str]) -> list[Self]:
+        return [replace(self, rows=self.rows[rows]) for rows in rows_of(self.codes(*names))]
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
         return name in self.table.column_names
@@ -27,10 +57,10 @@ class Result:
     def numbers(self, name: str) -> Floats:
         """A column, with NaN for what cannot be drawn. An absent one is all NaN."""
         if name not in self:
-            return np.full(self.table.num_rows, np.nan)
-        column, scale = self.table[name], 1.0
+            return np.full(len(self), np.nan)
+        column, scale = self.table[name].take(self.rows), 1.0
         if pa.types.is_duration(column.type):
-            scale = _PER_SECOND[column.type.unit] * _UNITS[self._unit()]
+            scale = _PER_SECOND[column.type.unit] * _UNITS[self._unit(name)]
             column = column.cast(pa.int64())
         try:
             values = column.cast(pa.float64(), safe=False).to_numpy() / scale
@@ -42,40 +72,39 @@ class Result:
         return np.where(np.isfinite(values), values, np.nan)
 
     def limits(self) -> tuple[Floats, Floats]:
-        prefix = self.kind.prefix
-        return self.numbers(f"{prefix}conf_low"), self.numbers(f"{prefix}conf_high")
+        return self.numbers("conf_low"), self.numbers("conf_high")
 
-    def _unit(self) -> str:
-        column = self.table["median" if self.kind.method == "median_survival" else "time"]
+    def _unit(self, name: str) -> str:
+        column = self.table["median" if name in ("conf_low", "conf_high") else name]
         ticks = np.abs(column.drop_null().cast(pa.int64()).to_numpy()).max(initial=0)
         longest = ticks / _PER_SECOND[column.type.unit]
         return next((unit for unit, size in _UNITS.items() if longest >= 3 * size), "seconds")
 
     def titled(self, title: str, name: str = "time") -> str:
         """An axis title, with the unit if the column is a duration."""
-        return f"{title} ({self._unit()})" if pa.types.is_duration(self.table[name].type) else title
+        is_duration = pa.types.is_duration(self.table[name].type)
+        return f"{title} ({self._unit(name)})" if is_duration else title
 
     def codes(self, *names: str) -> Ints:
         """Number the distinct combinations of some columns, in order of appearance."""
-        combined = np.zeros(self.table.num_rows, np.int64)
+        combined = np.zeros(len(self), np.int64)
         for name in names:
             if name not in self._codes:
                 self._codes[name] = encode(self.table[name].combine_chunks())
-            codes = self._codes[name]
+            codes = self._codes[name][self.rows]
             combined = encode(pa.array(combined * (codes.max() + 1) + codes))
         return combined
 
-    def count(self, name: str) -> int:
-        return int(self.codes(name).max()) + 1 if name in self else 0
+    def count(self, *names: str) -> int:
+        return int(self.codes(*names).max()) + 1
 
     def varying(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if self.count(name) > 1]
+        """Those that tell rows apart within some panel."""
+        whole = self.whole
+        return [x for x in names if whole.count(*self.panel, x) > whole.count(*self.panel)]
 
     def values(self, name: str, rows: Sequence[int] | Ints) -> list[Any]:
-        column = self.table[name]
-        if pa.types.is_string_view(column.type):  # pyarrow cannot take from views.
-            column = column.cast(pa.large_string())
-        taken = column.take(rows).combine_chunks()
+        taken = self.table[name].take(self.rows[rows]).combine_chunks()
         if pa.types.is_dictionary(taken.type):
             taken = taken.dictionary_decode()
         # Periods and intervals are only their storage to Arrow.
@@ -105,17 +134,21 @@ class Result:
 
     def with_models(self) -> Self:
         """Give one name to the columns of `{horizon: column}`, so that they make one curve."""
-        table = self.table
+        named = {}
+        if "time" not in self.kind.labels or self.count("time") < 2:
+            return self
         for name in self.varying({"score", "reference"} & set(self.kind.labels)):
-            if self.count("time") < 2 or self.codes(name, "time").max() >= self.count(name):
-                continue
-            rows = first_rows(self.codes(name))
-            model = occurrences(self.codes("time")[rows])
-            columns = np.array(self.values(name, rows), str)
-            titles = [_shared_name(list(columns[model == k])) for k in range(model.max() + 1)]
-            named = pa.array(titles).take(model[self.codes(name)])
-            table = table.set_column(table.column_names.index(name), name, named)
-        return type(self)(table, self.kind)
+            if self.count(name, "time") == self.count(name):
+                rows = first_rows(self.codes(name))
+                model = occurrences(self.codes("time")[rows])
+                columns = np.array(self.values(name, rows), str)
+                titles = [_shared_name(list(columns[own])) for own in rows_of(model)]
+                named[name] = pa.array(titles).take(model[self.codes(name)])
+        return self.of(with_columns(self.table, named), self.kind)
+
+
+def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
 
 
 def _shared_name(columns: list[str]) -> str:
@@ -139,6 +172,10 @@ def first_rows(codes: Ints) -> Ints:
     first = np.full(codes.max() + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first
+
+
+def rows_of(codes: Ints) -> list[Ints]:
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def occurrences(codes: Ints) -> Ints:

@@ -1,6 +1,7 @@
 """The words on a picture."""
 
 import math
+import textwrap
 from datetime import datetime, time, timedelta
 
 from matplotlib import rcParams
@@ -13,6 +14,11 @@ _LONGEST = 60
 def literal(words: str) -> str:
     """Keep matplotlib from reading a pair of dollar signs as mathematics."""
     return words.replace("$", r"\$") if rcParams["text.parse_math"] else words
+
+
+def wrapped(words: str, inches: float) -> str:
+    """A `literal` title, in lines that fit a side of this length."""
+    return literal(textwrap.fill(words, int(13.5 * inches), break_on_hyphens=False))
 
 
 def is_missing(value: object) -> bool:
@@ -53,5 +59,5 @@ def label(name: str, value: object) -> str:
         return METRICS[str(value)].title if value in METRICS else shown(value)
     if name == "top" and isinstance(value, float):
         return f"top {100 * value:g}%"
-    words = {"weight": "weight ", "reference": "against ", "threshold": "threshold "}
+    words = {"weight": "weight ", "reference": "against ", "threshold": "threshold ", "bin": "bin "}
     return words.get(name, "") + shown(value)

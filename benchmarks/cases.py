@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from benchmarks import peers
-from benchmarks.data import COVARIATES, HORIZON, HORIZONS
+from benchmarks.data import COVARIATES, GRID, HORIZON, HORIZONS, MOST_CURVES
+from survframe import Curve
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ def incidence(time, **options):
     return Case(
         "cumulative_incidence", (), CAUSES | options, rivals, answer, outcome=(time, "cause")
     )
+
+
+def of_curves(method, rivals=(), **options):
+    curves = (Curve("curve", GRID), Curve("old_curve", GRID))[: 1 + method.startswith("compare")]
+    return Case(method, curves, options, list(rivals), (method, 0), MOST_CURVES)
 
 
 def gray(time):
@@ -87,6 +93,13 @@ CASES = {
     "obrien_test": Case("obrien_test", peers=peers.OBRIEN),
     "cox, 6 terms": Case("cox", (COVARIATES,), {}, peers.COX, ("coef", 0)),
     "with_risk, 6 terms": Case("with_risk", (COVARIATES,), AT | {"name": "new"}, peers.COX, None),
+    "with_risk, 5 folds": Case("with_risk", (COVARIATES,), AT | {"name": "new", "folds": 5}),
+    "with_risk, competing": Case(
+        "with_risk", (COVARIATES,), AT | CAUSES | {"name": "new"}, outcome=("time", "cause")
+    ),
+    "validate, 6 terms": Case(
+        "validate", (COVARIATES,), AT, peers.VALIDATE, ("apparent", 0), most_rows=10**4
+    ),
     "aalen, 2 terms": Case("aalen", (["score", "x2"],), {}, peers.AALEN),
     "auc": auc(peers.ONE_AUC),
     "auc, 10 horizons": auc(peers.AUC, times=HORIZONS),
@@ -111,6 +124,15 @@ CASES = {
     "calibration_summary": Case("calibration_summary", RISK, AT),
     "brier": Case("brier", RISK, AT, peers.BRIER, ("brier", 0)),
     "compare_brier": Case("compare_brier", RISKS, AT),
+    "Antolini's C, 100 times": of_curves("concordance"),
+    "integrated_auc, 100 times": of_curves("integrated_auc", tau=GRID[-1]),
+    "compare_integrated_auc, 100 times": of_curves("compare_integrated_auc", tau=GRID[-1]),
+    "integrated_brier, 100 times": of_curves(
+        "integrated_brier", peers.INTEGRATED_BRIER, times=GRID
+    ),
+    "integrated_brier, exact": of_curves("integrated_brier", tau=GRID[-1]),
+    "compare_integrated_brier, exact": of_curves("compare_integrated_brier", tau=GRID[-1]),
+    "d_calibration, 100 times": of_curves("d_calibration"),
     "reclassification": Case("reclassification", RISKS, AT),
     "net_benefit": Case("net_benefit", RISK, AT, peers.NET_BENEFIT),
     "report": Case("report", options=AT | {"risk": "risk"}),

@@ -156,6 +156,22 @@ SCORE, PAIR, RISK, RISKS = ("score",), ("score", "other"), ("risk",), ("risk", "
 UNO = {"weight": "S/G", "tau": 1}
 
 
+def curve(log_hazard, shape=0.0):
+    """Weibull risks at ten times up to 1. They cross unless the `shape` is the same for all."""
+    grid = np.arange(1, 11) / 10
+    hazards = ((log_hazard + np.exp(shape) * np.log(time)).exp() for time in grid)
+    return survframe.Curve([1 - (-hazard).exp() for hazard in hazards], grid, kind="risk")
+
+
+TRUE_CURVE = curve(0.7 * pl.col("score"))
+CROSSING = curve(0.7 * pl.col("score"), 0.3 * pl.col("other"))
+OLD_CURVE, TWIN_CURVE = (curve(0.4 * pl.col(name)) for name in ("other", "twin"))
+
+
+def up_to_1(method, *curves, estimate=None):
+    return Check(method, curves, estimate, {"tau": 1})
+
+
 def concordance(**options):
     return Check("concordance", SCORE, "concordance", options)
 
@@ -191,6 +207,15 @@ INTERVALS = {
     "auc": Check("auc", SCORE, "auc", AT),
     "compare_auc": Check("compare_auc", PAIR, "difference", AT),
     "integrated_auc": Check("integrated_auc", SCORE, "integrated_auc", {"tau": 1}),
+    "Antolini's C": Check("concordance", (CROSSING,), "concordance"),
+    "integrated_auc of a curve": up_to_1("integrated_auc", CROSSING, estimate="integrated_auc"),
+    "compare_integrated_auc": up_to_1(
+        "compare_integrated_auc", CROSSING, OLD_CURVE, estimate="difference"
+    ),
+    "integrated_brier": up_to_1("integrated_brier", CROSSING, estimate="integrated_brier"),
+    "compare_integrated_brier": up_to_1(
+        "compare_integrated_brier", CROSSING, OLD_CURVE, estimate="difference"
+    ),
     **{name: classification(name, thresholds=0.5) for name in RATES},
     **{f"{name}, top 20%": classification(name, top=0.2) for name in RATES[1:]},
     "brier": Check("brier", RISK, "brier", AT),
@@ -216,7 +241,10 @@ ALL_AT_ONCE = {
     if check.takes(STUDY)
     and name
     not in ("concordance", 'weight="S"', 'weight="I"', "calibration, bins with an interval")
-} | {"compare_concordance": Check("compare_concordance", PAIR, "difference", UNO)}
+} | {
+    "compare_concordance": Check("compare_concordance", PAIR, "difference", UNO),
+    "Antolini's C": Check("concordance", (CROSSING,), "concordance", UNO),
+}
 FEW = {
     f"{name}, {side}": (INTERVALS[name], side)
     for name, sides in {
@@ -238,6 +266,9 @@ TESTS = {
     "cox": Check("cox", ("noise",)),
     "compare_auc": Check("compare_auc", ("other", "twin"), options=AT),
     "compare_brier": Check("compare_brier", ("old_risk", "twin_risk"), options=AT),
+    "compare_integrated_auc": up_to_1("compare_integrated_auc", OLD_CURVE, TWIN_CURVE),
+    "compare_integrated_brier": up_to_1("compare_integrated_brier", OLD_CURVE, TWIN_CURVE),
+    "d_calibration": Check("d_calibration", (TRUE_CURVE,)),
 }
 BOOTSTRAPS = {
     'concordance, censoring="cox"': concordance(**UNO, **BOOTSTRAP, censoring="cox"),

@@ -8,6 +8,8 @@ import survframe
 GROUPS = 10_000
 HORIZON = 0.5
 HORIZONS = list(np.linspace(0.1, 1.9, 10))
+GRID = list(np.linspace(0.1, 1.9, 100))
+MOST_CURVES = 100_000
 COVARIATES = ["score", "other", "x2", "x3", "x4", "x5"]
 
 
@@ -34,7 +36,18 @@ def cohort(rows, seed=2027):
         lopsided=np.where(random.random(rows) < 0.95, -1, uneven),
         cause=pl.col("status") * random.choice([1, 2], rows, p=[0.6, 0.4]),
         day=(pl.col("time") * 365).ceil(),
+        **(_curves(score, other) if rows <= MOST_CURVES else {}),
     )
+
+
+def _curves(score, other):
+    """Two models' chances of survival. Those of the first cross."""
+    score, other = score[:, None], other[:, None]
+    hazards = {
+        "curve": np.exp(score) * GRID ** np.exp(0.2 * other),
+        "old_curve": np.exp(0.8 * other) * GRID,
+    }
+    return {name: pl.Series(np.exp(-hazard)) for name, hazard in hazards.items()}
 
 
 def graded(frame):

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from benchmarks.data import COVARIATES, HORIZON, HORIZONS
+from benchmarks.data import COVARIATES, GRID, HORIZON, HORIZONS
 from benchmarks.measure import apart, seconds
 
 
@@ -54,7 +55,7 @@ class R:
 
     def time(self, frame, limit):
         with tempfile.TemporaryDirectory() as folder:
-            for name in frame.columns:
+            for name in frame.select(pl.exclude(pl.Array)).columns:
                 frame[name].cast(float).to_numpy().tofile(Path(folder) / name)
             script = Path(__file__).with_name("peer.R")
             command = [
@@ -232,6 +233,14 @@ BRIER = [
     ),
     _score("risk", "Brier", "Brier"),
 ]
+INTEGRATED_BRIER = [
+    Python(
+        "sksurv.metrics.integrated_brier_score",
+        lambda f, d: f(_structured(d), _structured(d), d["curve"], GRID),
+    )
+]
+_CPH = f"cph(Surv(time, status) ~ {' + '.join(COVARIATES)}, d, x=TRUE, y=TRUE)"
+VALIDATE = [R("R rms::validate", f"0.5 + validate({_CPH}, B=200)['Dxy', 'index.orig'] / 2")]
 CALIBRATION = [
     Python(
         "survival.validation.calibration_plot",

@@ -124,6 +124,23 @@ def test_added_columns_equal_those_of_polars(engine, accessor, method, by):
     assert_same(result.sort(FRAME.columns), expected.sort(FRAME.columns), 1e-7)
 
 
+@pytest.mark.parametrize("by", [None, "site"])
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_a_column_of_curves(engine, by, dtype):
+    lists = pl.concat_list("old_risk", "risk").cast(pl.List(dtype))
+    frame = FRAME.with_columns(curve=pl.when(pl.col("score").is_not_null()).then(lists))
+    curve = survframe.Curve("curve", [20, 60], kind="risk")
+    with config.set({"dataframe.convert-string": False}):  # Dask would turn arrays into text.
+        spread = engine.spread(frame)
+        result = engine.collect(survframe.surv(spread).report("time", "status", curve, by=by))
+    assert_same(result, frame.surv.report("time", "status", curve, by=by), 1e-7)
+
+
+def test_a_curve_is_no_array(accessor):
+    with pytest.raises(survframe.ColumnError, match="as a column"):
+        accessor.concordance("time", "status", survframe.Curve(np.ones((len(FRAME), 2)), [1, 2]))
+
+
 def test_heterogeneity_keeps_the_order_of_scores(engine, accessor):
     def pooled(surv):
         result = call(surv, "concordance", by=["site", "arm"])

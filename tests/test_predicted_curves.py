@@ -1,9 +1,12 @@
 """Predicted curves: how they are read, and the measures that take them."""
 
+import json
 import tracemalloc
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -20,6 +23,7 @@ from tests.test_designs import designs, status_of
 
 GRID, NAMES, OUTCOME = [2, 4.5, 7], ["r0", "r1", "r2"], ("time", "status")
 CURVE = Curve(NAMES, GRID, kind="risk")
+R = json.loads((Path(__file__).parent / "reference" / "predicted_curves.json").read_text())
 
 
 def crossing(rows=50, seed=0):
@@ -344,6 +348,11 @@ def test_a_bad_curve_is_refused_with_its_row(surv, rows, message):
         (lambda x: x.auc(*OUTCOME, Curve(MATRIX.T, GRID)), DataError, "transposing"),
         (lambda x: x.auc(*OUTCOME, Curve(MATRIX[:9], GRID)), ColumnError, "9 rows"),
         (lambda x: x.auc(*OUTCOME, pl.concat_list(NAMES)), ColumnError, "survframe.Curve"),
+        (lambda x: x.auc(*OUTCOME, Curve(pl.lit("[1 1]"), [1, 2])), ColumnError, "Use Parquet"),
+        (lambda x: x.auc(*OUTCOME, MATRIX), ColumnError, "survframe.Curve"),
+        (lambda x: x.cox(*OUTCOME, CURVE), OptionError, "`covariates` cannot be a curve"),
+        (lambda x: x.gonen_heller(*OUTCOME, CURVE), OptionError, "cannot be a curve"),
+        (lambda x: x.incident_auc(*OUTCOME, CURVE), OptionError, "one score for each row"),
         (lambda x: Curve(NAMES, GRID, kind="hazard"), OptionError, "cumulative_hazard"),
     ],
 )
@@ -355,3 +364,95 @@ def test_what_cannot_be_read_is_refused(call, error, message):
 def test_a_lazy_frame_takes_no_array():
     with pytest.raises(ColumnError, match="as a column"):
         survframe.surv(FRAME.lazy()).auc(*OUTCOME, Curve(MATRIX, GRID))
+
+
+def test_values_from_r():
+    rows, grid = survframe.datasets.veteran(), np.array([10, 30, 60, 100, 200, 400])
+    karno, age = (rows[name].to_numpy()[:, None] for name in ("karno", "age"))
+    hazards = np.exp((60 - karno) / 30) * (grid / 120) ** (age / 60)
+    curve = Curve(hazards, grid, kind="cumulative_hazard", between="step")
+    assert_columns(rows.surv.concordance(*OUTCOME, curve), R["antolini"])
+    assert_columns(rows.surv.concordance(*OUTCOME, curve, strata="trt"), R["antolini_in_strata"])
+    assert_columns(rows.surv.integrated_brier(*OUTCOME, curve, tau=400), R["integrated_brier"])
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float64, 3e-16), (np.float32, 2e-7)])
+def test_rounding_past_the_ends_is_undone(dtype, error):
+    exact = np.column_stack([MATRIX[:, :2], np.ones(len(MATRIX))]).astype(dtype)
+    exact[7, 1] = np.nan
+    shift = np.arange(len(exact))[:, None] % 2 * error * (1.0 * (exact == 1) - (exact == 0))
+    rounded = (exact + shift).astype(dtype)
+    frame = FRAME.with_columns(pl.DataFrame(rounded, NAMES))
+    for method in ("concordance", "report", "d_calibration"):
+        expected = judged(FRAME.surv, Curve(exact, GRID, kind="risk"), method)
+        for curve in (CURVE, Curve(rounded, GRID, kind="risk")):
+            assert_same(judged(frame.surv, curve, method), expected)
+    assert np.nanmin(rounded) < 0 < 1 < np.nanmax(rounded)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pl.Series,
+        pl.DataFrame,
+        pd.DataFrame,
+        lambda x: pd.DataFrame(x.T, index=GRID),
+        lambda x: pd.Series(list(x)),
+        lambda x: pd.Series(list(x)).to_numpy(),
+        lambda x: pa.array(list(x)),
+        lambda x: [tuple(row) for row in x],
+        lambda x: np.ma.masked_equal(np.nan_to_num(x, nan=0.99), 0.99),
+    ],
+)
+def test_values_in_any_container(form):
+    values = np.where(np.arange(MATRIX.size).reshape(MATRIX.shape) == 9, np.nan, MATRIX)
+    found, expected = (
+        FRAME.surv.concordance(*OUTCOME, Curve(x, GRID)) for x in (form(values), values)
+    )
+    assert_same(found, expected)
+
+
+def test_a_flat_array_is_a_curve_of_one_time():
+    curves = [Curve(MATRIX[:, 1], [4.5], kind="risk"), {4.5: "r1"}]
+    assert_same(*(FRAME.surv.brier(*OUTCOME, x).drop("score") for x in curves))
+
+
+def test_a_square_table_with_a_row_for_each_time():
+    table = pd.DataFrame([[0.5, 0.7, 0.9], [0.4, 0.6, 0.8], [0.3, 0.5, 0.7]], [1.0, 2.0, 3.0])
+    frame = pd.DataFrame({"time": table.index, "status": 1})
+    for values in (table, table.T):
+        assert frame.surv.concordance(*OUTCOME, Curve(values, table.index))["discordant"][0] == 0
+
+
+def test_subjects_labelled_in_another_order_are_refused():
+    frame = FRAME.to_pandas().sample(frac=0.5, random_state=0)
+    table = pd.DataFrame(MATRIX).loc[frame.index]
+    assert frame.surv.concordance(*OUTCOME, Curve(table, GRID))["n"].item() == len(frame)
+    for rows, values in ((frame, table.sort_index()), (FRAME, pd.DataFrame(MATRIX)[::-1])):
+        with pytest.raises(DataError, match="another order"):
+            rows.surv.concordance(*OUTCOME, Curve(values, GRID))
+
+
+def test_a_grid_may_have_more_times_than_a_call_has_horizons():
+    frame, grid = FRAME[:30], np.arange(1, 10_002) / 1_000
+    curve = Curve(np.exp(-np.outer(frame["risk"], grid)), grid)
+    assert_same(*(frame.surv.auc(*OUTCOME, x, times=5).drop("score") for x in (curve, "risk")))
+    with pytest.raises(OptionError, match="Give `times`"):
+        frame.surv.auc(*OUTCOME, curve)
+
+
+def test_two_arrays_are_told_apart():
+    found = FRAME.surv.compare_concordance(*OUTCOME, Curve(MATRIX, GRID), Curve(MATRIX**2, GRID))
+    assert found.select("score", "reference").row(0) == ("curve", "reference")
+
+
+@pytest.mark.parametrize("method", ["integrated_brier", "integrated_auc"])
+@pytest.mark.parametrize("option", ["tau", "times"])
+def test_few_rows_at_the_end_do_not_widen_a_mean_over_time(method, option):
+    frame = survframe.datasets.simulate(500, seed=1)
+    grid = frame["time"].sort()[[100, 200, 300, 400, 498]].to_numpy()
+    curve = Curve(np.exp(-np.outer(frame["score"].exp(), grid)), grid)
+    span = {option: grid[-1] if option == "tau" else grid}
+    row = getattr(frame.surv, method)(*OUTCOME, curve, **span).row(0, named=True)
+    assert row["n_controls"] <= 2
+    assert row["conf_high"] - row["conf_low"] == pytest.approx(3.92 * row["se"], rel=0.05)

@@ -269,7 +269,9 @@ def test_the_curves_of_lifelines(fitter, between):
     rows = pd.DataFrame({"x": X[:, 0], "site": np.arange(200) % 2}, index=np.arange(200)[::-1])
     fitter.fit(rows.assign(time=Y["days"], status=Y["dead"]), "time", "status")
     table = fitter.predict_survival_function(rows)[rows.index]
-    assert_judged_as(survframe.Curve(table.T, table.index, between=between), fitter, rows, Y)
+    assert_judged_as(
+        survframe.Curve(table.T.to_numpy(), table.index, between=between), fitter, rows, Y
+    )
 
 
 def test_the_curves_of_hazardous():
@@ -286,3 +288,24 @@ def test_the_curves_of_xgboost():
     assert_judged_as(survframe.Curve(survival, grid), booster, X, SIGNED, 1e-5)
     cox = xgboost.XGBRegressor(objective="survival:cox", n_estimators=3).fit(X, SIGNED)
     assert ANTOLINI(cox, X, SIGNED) == C(cox, X, SIGNED)
+
+
+def test_a_curve_takes_the_predictions_of_both_libraries():
+    def antolini(values, times):
+        result = FRAME.surv.concordance("time", "status", survframe.Curve(values, times))
+        return result["concordance"].item()
+
+    cox = linear.CoxPHSurvivalAnalysis().fit(X, Y)
+    steps, expected = cox.predict_survival_function(X), concordance(cox.predict(X))
+    early = cox.unique_times_[:150]
+    assert antolini(steps, early) == antolini(list(steps), early) == expected
+    rows = FRAME.to_pandas().assign(score=X[:, 0], noise=X[:, 1])
+    cox = lifelines.CoxPHFitter().fit(rows, "time", "status")
+    table = cox.predict_survival_function(rows)
+    assert table.shape == (200, 200)
+    assert antolini(table, table.index) == concordance(cox.predict_partial_hazard(rows))
+    rows["noise"] = rows["noise"] > 0
+    cox = lifelines.CoxPHFitter().fit(rows, "time", "status", strata="noise")
+    table = cox.predict_survival_function(rows)
+    with pytest.raises(survframe.DataError, match="another order"):
+        antolini(table, table.index)

@@ -1,14 +1,18 @@
 """The correction for optimism."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
 
 from survframe import OptionError
+from survframe.datasets import veteran
 from survframe.inference import resampling
 from tests.frames import assert_same
 from tests.slow.designs import study
-from tests.slow.horizon import close
+from tests.slow.horizon import assert_columns, close
 
 FRAME, TERMS = study(150), ["score", "other", "weight"]
 DESIGNS = [
@@ -88,3 +92,20 @@ def test_what_cannot_be_fitted_is_null_with_its_reason():
     assert late.select("estimate", "note").row(0) == (None, "nobody is followed past the horizon")
     with pytest.raises(OptionError, match="`times`"):
         FRAME.surv.validate("time", "cause", TERMS, event=1, competing=2)
+
+
+def test_the_draws_of_rms_give_its_values(monkeypatch):
+    values = json.loads((Path(__file__).parent / "reference" / "predicted_curves.json").read_text())
+    counts = np.array([list(draw) for draw in values["draws"]], float)
+
+    def draw(self, seeds):
+        own = counts[:, self.cohort.rows]
+        replicate, rows = np.nonzero(own)
+        drawn = self.cohort.take(rows).with_columns(frequency=own[replicate, rows])
+        return resampling._regrouped(drawn, replicate, len(seeds))
+
+    monkeypatch.setattr(resampling._Population, "replicates", draw)
+    terms = ["karno", "age", "diagtime", "trt"]
+    found = veteran().surv.validate("time", "status", terms, times=999, n_boot=5)
+    found = found.filter(pl.col("metric").is_in(["harrell", "slope"]))
+    assert_columns(found, values["validate"], 1e-5)  # rms stops its fits of the slope early.

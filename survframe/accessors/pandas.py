@@ -41,6 +41,9 @@ class PandasSurv(Surv[pd.DataFrame]):
         source = export(series, argument, name)
         return [Found(name, source.data.type, source)]
 
+    def _row_labels(self) -> Any:
+        return self._frame.index
+
     def _adopt(self, argument: str, lists: pa.Array) -> Source:
         check_rows(argument, lists, len(self._frame))
         return export(pd.Series(pd.arrays.ArrowExtensionArray(lists)), argument, "curve")

@@ -3,7 +3,7 @@
 Weights, clusters, late entry, competing events and censoring are dealt with here, once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,9 +18,10 @@ from survframe.estimators.censoring import (
     marginal_censoring,
 )
 from survframe.estimators.scores import Score
-from survframe.estimators.subjects import NOBODY, Side
+from survframe.estimators.subjects import NOBODY, Side, subjects_in_pairs
 from survframe.estimators.time_weights import PETO, influence_of_sum
 from survframe.inference.estimate import Estimate, Part, snap_rounding
+from survframe.inference.intervals import ENOUGH
 from survframe.inference.reasons import GAP, Reason, holding, no_events, no_rows, not_followed
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.risk_sets import RiskSets
@@ -152,6 +153,14 @@ class AtHorizon:
         if roles.has("cluster") or roles.has("case_weight"):
             fewer = np.minimum.reduce([fewer, *(side.subjects() for side in self._sides)])
         return fewer
+
+    def subjects_over(self, times: Sequence[Horizon]) -> Floats:
+        """Those of a mean over these times, or all up to the horizon. Its end need not be full."""
+        if self.controls_after or (self.subjects >= ENOUGH).all():
+            return self.subjects
+        if times:
+            return np.maximum(self.subjects, replace(self, horizon=times[len(times) // 2]).subjects)
+        return np.maximum(self.subjects, subjects_in_pairs(self.sample.cohort, self.cut))
 
     @cached
     def followed(self) -> Mask:

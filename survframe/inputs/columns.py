@@ -37,7 +37,9 @@ class Column:
     def wrong_type(self, wanted: str, advice: str = "") -> ColumnError:
         found = "text" if is_text(self.value_type) else f"of type {self.type}"
         if is_list(self.type) and not advice:
-            advice = "If each row is a predicted curve, give survframe.Curve(column, times)."
+            advice = (
+                "For predicted curves, give survframe.Curve(column, times) to a frame's method."
+            )
         if pa.types.is_run_end_encoded(self.type):
             advice = "Decode it with pyarrow.compute.run_end_decode."
         return ColumnError(f"{self} is {found}, but must hold {wanted}. {advice}".strip())
@@ -45,6 +47,11 @@ class Column:
 
 def absent(argument: str, name: object, names: Iterable[Hashable]) -> ColumnError:
     """The error for a column that the frame lacks."""
+    if getattr(name, "ndim", None) == 2 and isinstance(name, Sized):
+        return ColumnError(
+            f"`{argument}` is a {type(name).__name__}, but must name a column. If each row is a "
+            "predicted curve, give survframe.Curve(values, times)."
+        )
     if isinstance(name, Sized) and not isinstance(name, str | tuple):
         return ColumnError(
             f"`{argument}` is a {type(name).__name__}, but must name a column. Add the values to "

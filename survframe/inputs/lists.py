@@ -15,6 +15,7 @@ from survframe.inputs.numbers import Values, any_of, parsed, to_numpy
 from survframe.kernels.arrays import Array, Floats, empty
 from survframe.kernels.gather import gather_columns
 
+ROUNDING = 1e-6  # That of a few steps in float32.
 _COLUMNS_AT_ONCE = 16  # They share a cache line or two of each row.
 _MEANINGS = {
     "survival": "a chance of survival is from 0 to 1",
@@ -63,9 +64,8 @@ def read_curve(column: Column, data: pa.ChunkedArray, kind: str, size: int) -> V
     """Read one time of a curve or, from lists, all `size` of them."""
     if not is_list(data.type) and size == 1:
         array, missing = to_numpy(parsed(column, data))
-        array = array.astype(np.float64, copy=False)
-        _check(column, array[:, None], kind, range(len(array)))
-        return Values(array, missing)
+        matrix = array.astype(np.float64, copy=False)[:, None]
+        return Values(_in_range(column, matrix, kind, range(len(array)))[0][:, 0], missing)
     if not is_list(data.type) and data.null_count < len(data):
         raise column.wrong_type(f"a list of {size:,} values in each row")
     is_absent = data.is_null().to_numpy()
@@ -73,9 +73,10 @@ def read_curve(column: Column, data: pa.ChunkedArray, kind: str, size: int) -> V
     chunks: list[Array] = []
     for chunk in (chunk for chunk in data.chunks if chunk.null_count < len(chunk)):
         rows = present[first : first + len(chunk) - chunk.null_count]
-        chunks.append(_matrix(column, chunk, size, rows))
-        if not _check(column, chunks[-1], kind, rows):
-            is_absent[rows] = np.isnan(chunks[-1]).any(axis=1)
+        matrix, has_gaps = _in_range(column, _matrix(column, chunk, size, rows), kind, rows)
+        chunks.append(matrix)
+        if has_gaps:
+            is_absent[rows] = np.isnan(matrix).any(axis=1)
         first += len(rows)
     places = np.zeros(len(data), np.int64)
     places[present] = np.arange(len(present))
@@ -101,14 +102,20 @@ def _matrix(column: Column, chunk: pa.Array, size: int, rows: Array) -> Array:
     return matrix
 
 
-def _check(column: Column, values: Array, kind: str, rows: Sequence[int] | Array) -> bool:
-    """Refuse impossible values, and say whether all are numbers."""
+def _in_range(
+    column: Column, values: Array, kind: str, rows: Sequence[int] | Array
+) -> tuple[Array, bool]:
+    """Undo rounding past the ends, refuse impossible values, and say whether any is missing."""
     highest = np.inf if kind == "cumulative_hazard" else 1
     low, high = values.min(initial=0), values.max(initial=0)
-    if not (low >= 0 and high <= highest) and (wrong := (values < 0) | (values > highest)).any():
+    if has_gaps := math.isnan(low):
+        low, high = (end.reduce(values, None, initial=0) for end in (np.fmin, np.fmax))
+    if low >= 0 and high <= highest:
+        return values, has_gaps
+    if (wrong := (values < -ROUNDING) | (values > highest + ROUNDING)).any():
         row, place = divmod(int(wrong.argmax()), values.shape[1])
         raise DataError(
             f"{column} holds {float(values[row, place])!r} in row {rows[row]:,} (counting from 0), "
             f"but {_MEANINGS[kind]}. Mend the values, or say what they are with Curve(kind=)."
         )
-    return not math.isnan(low)
+    return values.clip(0, highest), has_gaps

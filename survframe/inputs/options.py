@@ -30,16 +30,16 @@ def listed(values: Iterable[object]) -> str:
     return f"{shown} and {more:,} more" if more > 0 else shown
 
 
-def several(argument: str, value: object) -> tuple[Any, ...]:
+def several(argument: str, value: object, most_times: int = MOST_HORIZONS) -> tuple[Any, ...]:
     """Read an option that takes one value or a collection of them."""
     if isinstance(value, np.ndarray):
         value = value.flat
     is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
-    stop = MOST_HORIZONS + 1 if argument == "times" else None
+    stop = most_times + 1 if argument == "times" else None
     values = (value,) if is_one else tuple(islice(value, stop))  # type: ignore[call-overload]
     if len(values) == stop:
         raise OptionError(
-            f"`times` has more than {MOST_HORIZONS:,} values, the limit for one call. "
+            f"`times` has more than {most_times:,} values, the limit for one call. "
             "Give a coarser grid, such as quantiles of the times."
         )
     if not values:

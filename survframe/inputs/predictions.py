@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from survframe.errors import OptionError
 from survframe.inputs.columns import Column
-from survframe.inputs.options import listed, quoted
+from survframe.inputs.options import MOST_HORIZONS, listed, quoted
 from survframe.inputs.time import NO_HORIZON, Horizon, Scale
 from survframe.kernels.records import TIME_TOLERANCE
 
@@ -82,6 +82,11 @@ class Prediction:
     def check_horizons(self, argument: str, horizons: Sequence[Horizon]) -> None:
         """Refuse horizons at which it has no value."""
         column, last = self.columns[0], len(self.grid) - 1
+        if len(horizons) > MOST_HORIZONS:
+            raise OptionError(
+                f"The curve has {len(horizons):,} times, but one call judges at most "
+                f"{MOST_HORIZONS:,} horizons. Give `times`."
+            )
         for horizon in horizons if self.grid else ():
             place, is_on_grid = self.place(horizon)
             if self.layout.is_mapping and argument == "times" and not is_on_grid:

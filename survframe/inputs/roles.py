@@ -19,6 +19,10 @@ LABELS = ("by", "label", "key", "note", "strata", "cluster", "between", "folds")
 SCORES = ("score", "reference")
 TERMS = ("covariates", "censoring")
 RISKS = ("risk", "reference_risk")
+_ARRAYS_AS_TEXT = (
+    "CSV turns arrays into text, and so does Dask's from_pandas. Use Parquet, or a column for "
+    "each time."
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class ColumnRoles:
                 holds_lists or pa.types.is_null(column.type)
             ):
                 raise column.wrong_type(
-                    f"a list of {len(curve.grid):,} values in each row, one for each of `times`"
+                    f"a list of {len(curve.grid):,} values in each row, one for each of `times`",
+                    _ARRAYS_AS_TEXT * is_text(column.type),
                 )
             check_numbers(replace(column, type=column.type.value_type) if holds_lists else column)
         elif role == "status":

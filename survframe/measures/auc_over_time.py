@@ -125,7 +125,7 @@ class IntegratedAuc(_OverTime):
             else self._over_horizons(sample, marginal, prediction)
         )
         mean = total / marginal.at(at.horizon).cases
-        mean = mean.but(value=snap_rounding(mean.value), subjects=at.subjects)
+        mean = mean.but(value=snap_rounding(mean.value), subjects=at.subjects_over(self.times))
         return {"integrated_auc": mean.null_where(*at.one_sided)}
 
     def _over_events(self, at: AtHorizon, prediction: Predictions) -> Iterator[Estimate]:

@@ -72,7 +72,7 @@ class Options(ABC):
     """Whether `time` may be None, for a plain binary outcome."""
     takes_curves: ClassVar[bool] = False
 
-    times: tuple[Horizon, ...] = ()
+    times: tuple[Horizon, ...] = field(default=(), hash=False)  # There can be thousands.
     conf_level: float = 0.95
 
     @classmethod

@@ -59,7 +59,8 @@ class IntegratedBrier(Measure[AtHorizon]):
         spans = stretches_until(self.tau, sample, curves) if self.tau else trapezoids(self.times)
         unseen = ~sample.at(spans[0].opens).followed, "nobody is at risk yet at the first time"
         unknown = [no_rows(sample.cohort), *at.unknown, unseen]
-        brier = mean_loss(sample, curves, spans).but(subjects=at.subjects).null_where(*unknown)
+        brier = mean_loss(sample, curves, spans).null_where(*unknown)
+        brier = brier.but(subjects=at.subjects_over(self.times))
         null = null_where(unknown, mean_null_loss(sample, spans))
         no_skill = [*at.no_cases, (null == 0, "no events before the last time")]
         ipa = null_where(no_skill, 1 - brier.value / null)

@@ -10,6 +10,7 @@ from survframe.estimators.curves import Curves
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions
 from survframe.inference.reasons import no_rows, note, null_where
+from survframe.inputs.lists import ROUNDING
 from survframe.inputs.options import flag, whole
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import Array, Floats, Matrix
@@ -21,7 +22,6 @@ from survframe.measures.measure import Judged, Measure
 
 _MOST_BINS = 1_000
 _LEAST_VARIANCE = 5
-_ROUNDING = 1e-6  # That of float32.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class DCalibration(Measure[Sample]):
 
     def outputs(self) -> Fields:
         detail = {"bin": COUNT, **floats("observed", "expected")} if self.detail else {}
-        return detail | floats("statistic") | {"df": COUNT} | floats("p_value")
+        return detail | floats("statistic", "df", "p_value")  # In pandas, a count cannot be null.
 
     def judge(self, sample: Sample, prediction: Predictions) -> Judged:
         cohort, groups = sample.cohort, sample.cohort.groups.count
@@ -61,7 +61,7 @@ class DCalibration(Measure[Sample]):
             statistic, df = _joined_chi_square(observed - expected, variance)
         reasons = [no_rows(cohort), (df == 0, "too few events are expected for the test")]
         test = {"statistic": statistic, "df": df, "p_value": special.chdtrc(df, statistic)}
-        falls = fall > _ROUNDING, "a risk that falls was held at its highest so far"
+        falls = fall > ROUNDING, "a risk that falls was held at its highest so far"
         columns = {name: null_where(reasons, test[name]) for name in test} | {
             "note": note(*reasons, falls)
         }

@@ -156,6 +156,10 @@ class Methods(ABC, Generic[FrameT]):
                 if role in _MODELS and isinstance(one, Curve | Mapping):
                     own, layout = self._bind_curve(argument, role, one, bound)
                     layouts.append(layout)
+                elif isinstance(one, Curve):
+                    raise OptionError(
+                        f"`{argument}` cannot be a curve, which stands only for a score or a risk."
+                    )
                 else:
                     own = self._bind(
                         argument, role, self._find(argument, one), isinstance(one, str), bound
@@ -182,9 +186,10 @@ class Methods(ABC, Generic[FrameT]):
         earlier: Collection[Column],
     ) -> dict[Column, Any]:
         bound: dict[Column, Any] = {}
+        taken = {column.name for column in earlier} if role in _LABELLED and not is_named else None
         for name, kind, source in found:
-            if role in _LABELLED and not is_named:
-                name = _told_apart(name, {column.name for column in (*earlier, *bound)})
+            if taken is not None:
+                taken.add(name := _told_apart(name, taken))
             number = len(earlier) + len(bound)
             bound[Column(argument, name, f"{role}_{number}" if number else role, kind)] = source
         return bound
@@ -203,8 +208,9 @@ class Methods(ABC, Generic[FrameT]):
             given = Curve([*given.values()], [*given], kind="risk")
         values, times = given.values, tuple(given.times)
         columns = list(values) if self._is_list(values) else [values]
-        if (lists := as_lists(values, len(times))) is not None:
-            found = [Found("curve", lists.type, self._adopt(argument, lists))]
+        if (lists := as_lists(values, times, self._row_labels())) is not None:
+            name = "reference" if role.startswith("reference") else "curve"
+            found = [Found(name, lists.type, self._adopt(argument, lists))]
         else:
             found = [each for column in columns for each in self._find(argument, column)]
         if not found:
@@ -213,6 +219,9 @@ class Methods(ABC, Generic[FrameT]):
         places = range(len(earlier), len(earlier) + len(found))
         layout = Layout(places, times, given.kind, given.between, given.name, is_mapping)
         return self._bind(argument, role, found, is_named, earlier), layout
+
+    def _row_labels(self) -> Any:
+        """The frame's index, if it has one."""
 
     def _adopt(self, argument: str, lists: pa.Array) -> Any:
         """Make the source of a column out of values for each of the frame's rows."""

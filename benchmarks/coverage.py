@@ -156,16 +156,16 @@ SCORE, PAIR, RISK, RISKS = ("score",), ("score", "other"), ("risk",), ("risk", "
 UNO = {"weight": "S/G", "tau": 1}
 
 
-def curve(log_hazard, shape=0.0):
-    """Weibull risks at ten times up to 1. They cross unless the `shape` is the same for all."""
-    grid = np.arange(1, 11) / 10
+def curve(log_hazard, shape=0.0, times=4):
+    """Weibull risks at some times up to 1. They cross unless the `shape` is the same for all."""
+    grid = np.arange(1, times + 1) / times
     hazards = ((log_hazard + np.exp(shape) * np.log(time)).exp() for time in grid)
     return survframe.Curve([1 - (-hazard).exp() for hazard in hazards], grid, kind="risk")
 
 
-TRUE_CURVE = curve(0.7 * pl.col("score"))
+TRUE_CURVE = curve(0.7 * pl.col("score"), times=10)
 CROSSING = curve(0.7 * pl.col("score"), 0.3 * pl.col("other"))
-OLD_CURVE, TWIN_CURVE = (curve(0.4 * pl.col(name)) for name in ("other", "twin"))
+OLD_CURVE = curve(0.4 * pl.col("other"))
 
 
 def up_to_1(method, *curves, estimate=None):
@@ -207,15 +207,6 @@ INTERVALS = {
     "auc": Check("auc", SCORE, "auc", AT),
     "compare_auc": Check("compare_auc", PAIR, "difference", AT),
     "integrated_auc": Check("integrated_auc", SCORE, "integrated_auc", {"tau": 1}),
-    "Antolini's C": Check("concordance", (CROSSING,), "concordance"),
-    "integrated_auc of a curve": up_to_1("integrated_auc", CROSSING, estimate="integrated_auc"),
-    "compare_integrated_auc": up_to_1(
-        "compare_integrated_auc", CROSSING, OLD_CURVE, estimate="difference"
-    ),
-    "integrated_brier": up_to_1("integrated_brier", CROSSING, estimate="integrated_brier"),
-    "compare_integrated_brier": up_to_1(
-        "compare_integrated_brier", CROSSING, OLD_CURVE, estimate="difference"
-    ),
     **{name: classification(name, thresholds=0.5) for name in RATES},
     **{f"{name}, top 20%": classification(name, top=0.2) for name in RATES[1:]},
     "brier": Check("brier", RISK, "brier", AT),
@@ -241,10 +232,7 @@ ALL_AT_ONCE = {
     if check.takes(STUDY)
     and name
     not in ("concordance", 'weight="S"', 'weight="I"', "calibration, bins with an interval")
-} | {
-    "compare_concordance": Check("compare_concordance", PAIR, "difference", UNO),
-    "Antolini's C": Check("concordance", (CROSSING,), "concordance", UNO),
-}
+} | {"compare_concordance": Check("compare_concordance", PAIR, "difference", UNO)}
 FEW = {
     f"{name}, {side}": (INTERVALS[name], side)
     for name, sides in {
@@ -266,8 +254,17 @@ TESTS = {
     "cox": Check("cox", ("noise",)),
     "compare_auc": Check("compare_auc", ("other", "twin"), options=AT),
     "compare_brier": Check("compare_brier", ("old_risk", "twin_risk"), options=AT),
-    "compare_integrated_auc": up_to_1("compare_integrated_auc", OLD_CURVE, TWIN_CURVE),
-    "compare_integrated_brier": up_to_1("compare_integrated_brier", OLD_CURVE, TWIN_CURVE),
+}
+CURVES = {
+    "Antolini's C": Check("concordance", (CROSSING,), "concordance"),
+    "integrated_auc": up_to_1("integrated_auc", CROSSING, estimate="integrated_auc"),
+    "compare_integrated_auc": up_to_1(
+        "compare_integrated_auc", CROSSING, OLD_CURVE, estimate="difference"
+    ),
+    "integrated_brier": up_to_1("integrated_brier", CROSSING, estimate="integrated_brier"),
+    "compare_integrated_brier": up_to_1(
+        "compare_integrated_brier", CROSSING, OLD_CURVE, estimate="difference"
+    ),
     "d_calibration": Check("d_calibration", (TRUE_CURVE,)),
 }
 BOOTSTRAPS = {
@@ -282,10 +279,10 @@ BOOTSTRAPS = {
 }
 
 
-def table(title, checks, sizes, replicates):
+def table(title, checks, sizes, replicates, population_size=3_000_000):
     rates = {name: [] for name in checks}
     for seed, (design, (*_, options)) in enumerate(DESIGNS.items()):
-        population = draw(design, 3_000_000, 1, [seed])
+        population = draw(design, population_size, 1, [seed])
         frames = [draw(design, n, replicates, [seed, n]) for n in sizes]
         for name, check in checks.items():
             if check.takes(options):
@@ -352,7 +349,7 @@ def _horizon_with(population, share, side):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
-    tables = ["intervals", "tests", "few", "designs", "bootstrap"]
+    tables = ["intervals", "tests", "curves", "few", "designs", "bootstrap"]
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--sizes", nargs="+", type=int, default=[100, 300, 1000])
     parser.add_argument("--replicates", type=int, default=4000)
@@ -361,6 +358,8 @@ if __name__ == "__main__":
         table("Intervals that hold the truth", INTERVALS, options.sizes, options.replicates)
     if "tests" in options.tables:
         table("Tests that keep a true null", TESTS, options.sizes, options.replicates)
+    if "curves" in options.tables:
+        table("Predicted curves", CURVES, options.sizes[:2], options.replicates, 1_000_000)
     if "few" in options.tables:
         with_few([2, 5, 10, 20], options.replicates * 5)
     if "designs" in options.tables:

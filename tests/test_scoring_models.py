@@ -304,7 +304,7 @@ def test_a_curve_takes_the_predictions_of_both_libraries():
     table = cox.predict_survival_function(rows)
     assert table.shape == (200, 200)
     assert antolini(table, table.index) == concordance(cox.predict_partial_hazard(rows))
-    rows["noise"] = rows["noise"] > 0
+    rows["noise"] = np.sign(rows["noise"])
     cox = lifelines.CoxPHFitter().fit(rows, "time", "status", strata="noise")
     table = cox.predict_survival_function(rows)
     with pytest.raises(survframe.DataError, match="another order"):

@@ -436,6 +436,11 @@ def test_a_report_has_a_panel_for_each_metric_and_a_colour_for_each_model(centre
         assert drawn(ax)[1].get_color() == drawn(axes[0])[1].get_color() != drawn(ax)[0].get_color()
 
 
+def test_a_metric_without_a_horizon_is_named_so(centres):
+    axes = centres.surv.report(*OUTCOME, "score", times=[1, 2]).surv.plot()
+    assert [words(ax.get_yticklabels()) for ax in axes[:2]] == [["all times"], ["time 1", "time 2"]]
+
+
 def test_a_report_with_a_reference_draws_differences_against_zero(centres):
     result = report(centres, reference="old", reference_risk="old_1")
     axes = result.surv.plot()

@@ -139,7 +139,8 @@ def _rows(
     block = result.codes(*(x for x in down if is_blocked and x in blocks and x not in result.keys))
     order = np.argsort(block[first_rows(row)], kind="stable")
     row, first = np.argsort(order)[row], first_rows(row)[order]
-    names = result.names(down, first, terse=True)
+    unnamed = "all times" if "time" in down else ""
+    names = [name or unnamed for name in result.names(down, first, terse=True)]
     for place, words in enumerate(result.names(kept, first, terse=True)):
         if role[first[place]] == _PREDICTION:
             names[place] = "Prediction interval"

@@ -295,3 +295,9 @@ def test_censoring_that_depends_on_a_column_is_undone():
         for x in ("km", ["site"])
     )
     assert abs(given_site - truth) < 0.006 < 0.015 < abs(naive - truth)
+
+
+def test_a_mistyped_competing_value_does_not_become_a_censoring():
+    frame = pl.DataFrame({"time": [1, 2, 3], "cause": ["death", "relapse", "death"]})
+    with pytest.raises(survframe.DataError, match="nothing says what 'death' means"):
+        frame.surv.cumulative_incidence("time", "cause", event="relapse", competing="deth")

@@ -395,8 +395,8 @@ def test_an_added_column_replaces_another_only_by_name(surv):
 
 
 def test_other_objects_are_refused():
-    with pytest.raises(survframe.SurvframeError, match="is a dict"):
-        survframe.surv({"time": [1]})
+    with pytest.raises(survframe.SurvframeError, match="is a list"):
+        survframe.surv([1])
 
 
 def test_large_decimals_are_exact():

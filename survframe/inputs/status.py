@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from survframe.kernels.records import CENSORED, COMPETING, EVENT
 _MISSING = 127
 _PLAUSIBLE_VALUES = 8
 _MOST_VALUES = 10_000
+_ALIKE = 0.8  # A value this like an absent competing one may be what the user meant to type.
 
 
 def _token(value: Any) -> Hashable:
@@ -107,6 +109,10 @@ class Coding:
         left = found.keys() - named.keys()
         # Once the censorings are named, only a 0 can safely be taken for one more.
         is_unclear = len(left) > 1 or (left - {0} and CENSORED in named.values())
+        unseen = [
+            t for t in named.keys() - found.keys() if isinstance(t, str) and named[t] == COMPETING
+        ]
+        is_unclear = is_unclear or any(get_close_matches(str(t), unseen, 1, _ALIKE) for t in left)
         if is_unclear or {gist(str(t)) for t in left} & {gist(str(t)) for t in named}:
             unnamed = listed(value for token, value in found.items() if token in left)
             raise DataError(

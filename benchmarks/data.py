@@ -15,7 +15,7 @@ COVARIATES = ["score", "other", "x2", "x3", "x4", "x5"]
 
 def cohort(rows, seed=2027):
     """Continuous times, of which 30% are censored, and the columns that every option needs."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng([seed, 1])  # With the seed alone, it would draw the score again.
     frame = survframe.datasets.simulate(rows, seed=seed)
     score = frame["score"].to_numpy()
     other = 0.8 * score + 0.6 * random.normal(size=rows)

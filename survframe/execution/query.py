@@ -7,7 +7,7 @@ import numpy as np
 
 from survframe.errors import ColumnError
 from survframe.execution.assembly import Result, assemble, to_arrow
-from survframe.inputs.columns import Table
+from survframe.inputs.columns import Table, is_list
 from survframe.inputs.reader import read
 from survframe.inputs.roles import ColumnRoles
 from survframe.measures.base import (
@@ -49,11 +49,10 @@ class Query:
 
     @property
     def takes_counts(self) -> bool:
-        return (
-            isinstance(self.statistic, Statistic)
-            and self.statistic.takes_counts
-            and not self.roles.curves
-        )
+        """Whether identical rows may merge. Whole curves seldom repeat, and lists are no keys."""
+        curves = [curve for _, curve in self.roles.curves.values()]
+        is_plain = all(x.layout.is_mapping and not is_list(x.columns[0].type) for x in curves)
+        return isinstance(self.statistic, Statistic) and self.statistic.takes_counts and is_plain
 
     def retyped(self, table: Table) -> "Query":
         """The same call on columns that turn out to have other types."""

@@ -66,7 +66,7 @@ def read(
         columns["frequency"] = Values(frequency * table[COPIES].to_numpy(), unknown)
     columns, places = (merges and merged(columns, rows)) or (columns, None)
     keys = [partition(columns[key.slot]) for key in roles.keys]
-    groups = reduce(cross, keys) if keys else Partition.whole(len(columns["time"].array))
+    groups = reduce(cross, keys) if keys else Partition.whole(len(columns["status"].array))
     everyone = Cohort(roles, table, columns, groups, np.zeros(groups.count), places)
     shared = [column for role in _SHARED for column in roles[role]]
     return everyone, everyone.complete_cases(*shared).without_empty_rows()

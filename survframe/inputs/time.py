@@ -15,7 +15,7 @@ from survframe.errors import DataError, OptionError
 from survframe.inputs.columns import Column, is_numeric, is_text, is_whole
 from survframe.inputs.numbers import Values, parsed, read_numbers, too_many_digits
 from survframe.inputs.options import is_number, quoted, several
-from survframe.kernels.arrays import Floats
+from survframe.kernels.arrays import Array, Floats
 from survframe.kernels.records import TIME_TOLERANCE
 
 Time = float | np.floating[Any] | np.integer[Any] | timedelta | np.timedelta64
@@ -101,8 +101,12 @@ class Scale:
             # Among wider times, a narrow 0.1 must be their 0.1.
             array = array.astype(data.type.to_pandas_dtype()).astype(str)
         array = array.astype(np.float64 if self.is_float else np.int64, copy=False)
-        if array.view(np.uint64).max(initial=0) < _INFINITY_IN_BITS:  # Negatives are above it too.
-            return Values(array, missing)
+        if array.view(np.uint64).max(initial=0) >= _INFINITY_IN_BITS:  # So are negative times.
+            self._check_range(column, array, signed=signed)
+        is_wide = self.is_float and not self.is_float32
+        return Values(_unrounded(array, horizons) if is_wide else array, missing)
+
+    def _check_range(self, column: Column, array: Array, *, signed: bool) -> None:
         lowest = array.min(initial=0)
         if self.is_float and not (math.isfinite(lowest) and math.isfinite(array.max(initial=0))):
             raise DataError(
@@ -113,8 +117,6 @@ class Scale:
                 f"{column} holds a negative time ({self.show(lowest)}). Follow-up starts at 0: "
                 "mend or drop such rows, or give `start` if it starts earlier."
             )
-        is_wide = self.is_float and not self.is_float32
-        return Values(_unrounded(array, horizons) if is_wide else array, missing)
 
     def show(self, value: Any) -> str:
         if not self.is_duration:

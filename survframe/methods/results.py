@@ -12,7 +12,7 @@ from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.status import Coding
 from survframe.measures.heterogeneity import COUNTS, METHODS, Heterogeneity
 from survframe.measures.kinds import Kind
-from survframe.methods.base import FrameT, IntoColumns, Methods, Number
+from survframe.methods.base import Flag, FrameT, IntoColumns, Methods, Number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -94,7 +94,7 @@ class ResultMethods(Methods[FrameT]):
         x: str | Literal[False] | None = None,
         color: Keys = None,
         panel: Keys = None,
-        pooled: bool | Pooling = False,
+        pooled: Flag | Pooling = False,
     ) -> "Axes | Any":
         """Draw the picture that suits a result, and return its matplotlib Axes.
 

@@ -100,3 +100,8 @@ def test_a_risk_that_is_no_probability_raises(surv):
 def test_risks_for_other_horizons_are_refused():
     with pytest.raises(SurvframeError, match="horizon"):
         COHORT.lazy().surv.brier("time", "status", {4: "risk"}, times=10)
+
+
+def test_rounding_past_0_or_1_is_undone():
+    frame = pl.DataFrame({"time": [1, 3], "status": [1, 0], "risk": [1 + 1e-7, -1e-16]})
+    assert frame.surv.brier("time", "status", "risk", times=2)["brier"].item() == 0

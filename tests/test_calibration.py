@@ -68,7 +68,7 @@ def test_a_bin_whose_follow_up_ends_early_keeps_its_last_risk_with_a_note():
     )
     result = frame.surv.calibration("time", "status", "risk", times=5, bins=2)
     assert result["observed"].to_list() == [0, 0.5]
-    assert "follow-up ends" in result["note"][1]
+    assert "ends before the horizon" in result["note"][1]
 
 
 # Hmisc moves the outer knots of the spline below 100 rows.
@@ -110,3 +110,25 @@ def test_each_horizon_reads_its_own_risks(method):
 @pytest.mark.parametrize("method", ["calibration", "calibration_curve", "calibration_summary"])
 def test_identities(surv, method):
     slow.assert_identities(surv, method, "risk", times=[4, 10])
+
+
+@pytest.mark.parametrize(
+    "design", [{}, {"case_weight": "weight"}, {"event": 1, "competing": 2}], ids=str
+)
+def test_rows_that_alone_were_censored_early_have_no_risk(design):
+    random, rows = np.random.default_rng(0), 4_000
+    is_high = np.arange(rows) % 2 == 0
+    time, end = random.exponential(np.where(is_high, 0.4, 4)), np.where(is_high, 0.2, 9)
+    status = (time < end) * random.choice([1, 1, 1 + ("competing" in design)], rows)
+    frame = pl.DataFrame(
+        {"time": np.minimum(time, end), "status": status, "risk": np.where(is_high, 0.9, 0.2)}
+    )
+    frame = frame.with_columns(weight=random.integers(1, 3, rows))
+    call = {"time": "time", "status": "status", "risk": "risk", "times": 1, **design}
+    bins = frame.surv.calibration(**call, bins=2)
+    curve = frame.surv.net_benefit(**call, thresholds=[0.5, 0.95])
+    assert bins["observed"].is_null().to_list() == [False, True]
+    assert curve["net_benefit"].to_list() == [None, 0]
+    assert "unlike the others" in bins["note"][1]
+    assert "unlike the others" in curve["note"][0]
+    assert frame.head(12).surv.calibration(**call, bins=2)["observed"].null_count() == 0

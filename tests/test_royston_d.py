@@ -34,12 +34,16 @@ def test_three_rows_by_hand(surv):
 
 
 def test_it_agrees_with_r(surv):
-    assert_columns(surv(COHORT).royston_d("time", "status", "score"), FROM_R["royston_d"], 1e-7)
+    assert_columns(
+        surv(COHORT).royston_d("time", "status", "score", as_published=True),
+        FROM_R["royston_d"],
+        1e-7,
+    )
 
 
 @given(slow.tied_cohorts())
 def test_it_follows_the_definition(frame):
-    found = frame.surv.royston_d("time", "status", "score")
+    found = frame.surv.royston_d("time", "status", "score", as_published=True)
     if found["royston_d"][0] is None:
         assert found["note"][0]
     else:
@@ -49,9 +53,31 @@ def test_it_follows_the_definition(frame):
 @pytest.mark.parametrize("most", [3, 300])
 def test_frequencies_hold_as_many_ranks_as_repeated_rows(most):
     frame = COHORT.with_columns(count=np.random.default_rng(0).integers(1, most, len(COHORT)))
-    found = frame.surv.royston_d("time", "status", "score", frequency="count")
+    found = frame.surv.royston_d("time", "status", "score", frequency="count", as_published=True)
     repeated = frame[np.arange(len(frame)).repeat(frame["count"])]
     assert [*found.select("royston_d", "se").row(0)] == close(by_definition(repeated))
+
+
+@pytest.mark.parametrize(
+    "cuts", [None, [-1, 0.3, 1], [1.2]], ids=["continuous", "graded", "binary"]
+)
+def test_the_error_of_a_strong_score_is_its_spread(cuts):
+    random, rows = np.random.default_rng(0), 400_000
+    score = random.normal(size=rows)
+    if cuts:
+        level = np.searchsorted(cuts, score)
+        score = (np.bincount(level, score) / np.bincount(level))[level]
+    time, end = random.exponential(np.exp(-1.5 * score)), random.exponential(5, rows)
+    frame = pl.DataFrame(
+        {
+            "time": np.minimum(time, end),
+            "status": time < end,
+            "score": score,
+            "run": np.arange(rows) // 400,
+        }
+    )
+    found = frame.surv.royston_d("time", "status", "score", by="run")
+    assert found["se"].mean() == pytest.approx(found["royston_d"].std(), rel=0.05)
 
 
 def test_only_the_order_of_the_score_counts():

@@ -1,17 +1,17 @@
 """True and false positives at many thresholds of a risk."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from survframe.estimators.early_ends import flag_early_ends, with_any_event
 from survframe.estimators.neighbours import Windows
-from survframe.estimators.sample import AtHorizon
+from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Score
 from survframe.inference.estimate import Estimate, root, side_by_side
 from survframe.kernels.arrays import Floats, Mask
 from survframe.kernels.segments import Segments
-
-_ENDS_EARLY = "follow-up of the treated ends early, and their last risk is kept"
 
 Formula = Callable[[Estimate, Estimate, Floats], Estimate]
 """A function of the true positives, the false positives and the threshold."""
@@ -34,15 +34,19 @@ def over_thresholds(at: AtHorizon, risk: Score, thresholds: Floats, formula: For
 
 def _positives(at: AtHorizon, treated: Mask) -> tuple[Estimate, Estimate]:
     positives = at.baseline_mean(treated)
-    if at.sample.risk_sets.has_late_entry:
+    risk_sets = at.sample.risk_sets
+    if risk_sets.has_late_entry:
         true = at.mean(treated & at.is_case)
     else:
+
+        def survivors() -> Floats:
+            ended = Sample(with_any_event(at.sample.cohort)).incidence(at.horizon, within=treated)
+            return risk_sets.size * positives.value * (1 - ended.value)
+
+        passing = treated & ~risk_sets.before(risk_sets.first_after(at.horizon.before))
+        short = (positives.value > 0) & (risk_sets.groups.sum(passing) == 0)
         true = positives * at.sample.incidence(at.horizon, within=treated)
-        sums = at.sample.risk_sets.groups.sum
-        passing = treated & ~at.sample.risk_sets.before(
-            at.sample.risk_sets.first_after(at.horizon.before)
-        )
-        true = true.noting(((true.value < positives.value) & (sums(passing) == 0), _ENDS_EARLY))
+        true = flag_early_ends(true, at, Segments.singles(len(short)), short, survivors)
     return true, positives - true
 
 
@@ -64,7 +68,16 @@ def _of_independent_rows(
         & (treated.past(risk_sets.first_after(at.horizon.before)) == 0)
     )
 
+    def survivors() -> Floats:
+        everything = with_any_event(cohort)
+        ended = (
+            incidence
+            if everything is cohort
+            else replace(treated, risk_sets=everything.risk_sets).risk(at.cut)[0]
+        )
+        return size * share * (1 - ended)
+
     # Who is treated is independent of how they fare.
     positives = Estimate(share).with_error(root(share * (1 - share) / size))
     true = positives * Estimate(incidence).with_error(root(variance))
-    return formula(true, positives - true, threshold).noting((short, _ENDS_EARLY))
+    return flag_early_ends(formula(true, positives - true, threshold), at, rows, short, survivors)

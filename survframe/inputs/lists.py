@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from survframe.errors import DataError
 from survframe.inputs.columns import Column, is_list, is_text
-from survframe.inputs.numbers import Values, any_of, parsed, to_numpy
+from survframe.inputs.numbers import ROUNDING, Values, any_of, parsed, to_numpy
 from survframe.kernels.arrays import Array, Floats, empty
 from survframe.kernels.gather import gather_columns
 
-ROUNDING = 1e-6  # That of a few steps in float32.
+_CELLS_AT_ONCE = 4_000_000
 _COLUMNS_AT_ONCE = 16  # They share a cache line or two of each row.
 _MEANINGS = {
     "survival": "a chance of survival is from 0 to 1",
@@ -36,12 +36,14 @@ class Lists:
 
     def columns(self, places: Sequence[int]) -> Iterator[Floats]:
         pieces = list(self._by_chunk())
-        for first in range(0, len(places), _COLUMNS_AT_ONCE):
-            wanted = np.array(places[first : first + _COLUMNS_AT_ONCE], np.int64)
-            slab = empty(len(wanted) * len(self.rows)).reshape(len(wanted), len(self.rows))
+        width = min(max(_CELLS_AT_ONCE // max(len(self.rows), 1), 4), _COLUMNS_AT_ONCE, len(places))
+        slab = empty(width * len(self.rows)).reshape(width, len(self.rows))
+        for first in range(0, len(places), width or 1):
+            wanted = np.array(places[first : first + width], np.int64)
             for chunk, rows, positions in pieces:
                 gather_columns(chunk, wanted, rows, positions, slab)
-            yield from slab
+            # The slab is used again, but for its last columns.
+            yield from slab[: len(wanted)] if first + width >= len(places) else map(np.copy, slab)
 
     def every_column(self) -> Iterator[Floats]:
         return self.columns(range(self.chunks[0].shape[1]))

@@ -14,6 +14,8 @@ from survframe.kernels.arrays import Array, Mask
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _EXACT_IN_FLOATS = 2**53
+ROUNDING = 1e-6
+"""How far a few steps in float32 can take a probability past 0 or 1."""
 
 _PLAIN = {pa.from_numpy_dtype(np.dtype(code)).id for code in "?bhiqBHIQfd"}
 
@@ -144,13 +146,16 @@ def flip(scores: Array) -> Array:
     return -scores if scores.dtype.kind == "f" else ~scores
 
 
-def read_floats(column: Column, data: pa.ChunkedArray, low: float, high: float, why: str) -> Values:
-    """Read finite floats within a range."""
+def read_floats(
+    column: Column, data: pa.ChunkedArray, low: float, high: float, why: str, slack: float = 0
+) -> Values:
+    """Read finite floats within a range. Those within `slack` of it move to its end."""
     array, missing = to_numpy(parsed(column, data))
     array = array.astype(np.float64, copy=False)
     for value in (array.min(initial=0), array.max(initial=0)):
-        if not (low <= value <= high and math.isfinite(value)):
+        if not (low - slack <= value <= high + slack and math.isfinite(value)):
             raise DataError(f"{column} holds {float(value)!r}. {why}")
+        array = array if low <= value <= high else array.clip(low, high)
     return Values(array, missing)
 
 
@@ -159,7 +164,7 @@ def read_risks(column: Column, data: pa.ChunkedArray) -> Values:
         "A risk is a probability of the event, from 0 to 1. Divide percentages by 100; "
         "for a model, use with_risk(times=)."
     )
-    return read_floats(column, data, 0, 1, why)
+    return read_floats(column, data, 0, 1, why, ROUNDING)
 
 
 def read_case_weights(column: Column, data: pa.ChunkedArray) -> Values:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from survframe.estimators.early_ends import flag_early_ends, with_any_event
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions, Score
 from survframe.inference.estimate import Estimate
@@ -11,6 +12,7 @@ from survframe.inference.reasons import COLLAPSE, no_rows, not_followed, note
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.options import whole
 from survframe.inputs.roles import ColumnRoles
+from survframe.kernels.arrays import Floats
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.segments import Partition, Segments
 from survframe.measures.base import COUNT, CURVE_END, FLOAT, Fields, ResultRows, with_interval
@@ -41,7 +43,11 @@ class Calibration(AtHorizons):
         # Asking about whole groups costs another sort, and is needless if every bin gets there.
         ended = [] if known.all() else [not_followed(cohort, at.horizon)]
         observed = observed.null_where(*((listing.spread(holds), text) for holds, text in ended))
-        kept = ~known, "the bin's follow-up ends before the horizon, and its last risk is kept"
+
+        def survivors() -> Floats:
+            ended = Sample(with_any_event(binned)).incidence(at.horizon).value
+            return binned.risk_sets.size * (1 - ended)
+
         weight, gaps = cohort.weight, at.unknown if cohort.roles.has("start") else []
         if gaps:
             weight = at.sample.risk_sets.by_row(at.baseline_weights)
@@ -54,7 +60,9 @@ class Calibration(AtHorizons):
             "bin": listing.places() + 1,
             "size": binned.n,
             "predicted": predicted.value,
-            "observed": observed.noting(*predicted.reasons, kept),
+            "observed": flag_early_ends(
+                observed.noting(*predicted.reasons), at, listing, ~known, survivors
+            ),
         }
         return ResultRows({"note": note(no_rows(cohort))}, listing, points)
 

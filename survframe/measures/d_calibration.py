@@ -10,7 +10,7 @@ from survframe.estimators.curves import Curves
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions
 from survframe.inference.reasons import no_rows, note, null_where
-from survframe.inputs.lists import ROUNDING
+from survframe.inputs.numbers import ROUNDING
 from survframe.inputs.options import flag, whole
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import Array, Floats, Matrix

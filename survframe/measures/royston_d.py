@@ -1,6 +1,7 @@
 """Royston and Sauerbrei's D: the log hazard ratio between the halves of a normal score."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -9,6 +10,8 @@ from survframe.estimators.cox_fit import CoxFit
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions
 from survframe.inference.reasons import no_events
+from survframe.inputs.options import flag
+from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import Array, Floats
 from survframe.kernels.segments import Segments
 from survframe.measures.base import Fields, floats
@@ -18,8 +21,14 @@ _SCALE = math.sqrt(8 / math.pi)
 _TAIL = 100
 
 
+@dataclass(frozen=True, kw_only=True)
 class RoystonD(Measure[Sample]):
     main = "royston_d"
+
+    as_published: bool = False
+
+    def check(self, roles: ColumnRoles) -> None:
+        flag("as_published", self.as_published)
 
     def outputs(self) -> Fields:
         return super().outputs() | floats("r_squared")
@@ -31,8 +40,25 @@ class RoystonD(Measure[Sample]):
         d = fit.estimate(0).null_where(
             *no_events(sample.cohort), fit.reason(), (fit.aliased[:, 0], "the score does not vary")
         )
+        if not self.as_published and (se := d.error()) is not None:
+            spread = _variance_of_scale(score.distinct.parts, score.mass, normal * _SCALE)
+            d = d.with_error(np.sqrt(se**2 + d.value**2 * spread))
         variance = (d.value / _SCALE) ** 2
         return {"royston_d": d, "r_squared": variance / (variance + math.pi**2 / 6)}
+
+
+def _variance_of_scale(levels: Segments, counts: Floats, scores: Floats) -> Floats:
+    """The variance of log D that comes of taking the normal scores from the sample's own ranks.
+
+    Without ties it tends to 1 / 2n. The delta method gives each level's influence.
+    """
+    n = levels.sum(counts)
+    share, gaps = counts / levels.broadcast(n), levels.shift(scores, np.nan, backward=True) - scores
+    edges = special.ndtri(levels.cumsum(counts) / levels.broadcast(n))
+    influence = scores**2 + levels.cumsum(np.nan_to_num(edges * gaps), backward=True)
+    influence -= levels.broadcast(levels.dot(influence, share))
+    variance: Floats = levels.dot(influence**2, share) / (n * levels.dot(scores**2, share) ** 2)
+    return variance
 
 
 def _normal_scores(levels: Segments, counts: Floats) -> Floats:

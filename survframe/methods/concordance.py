@@ -10,6 +10,7 @@ from survframe.measures.royston_d import RoystonD
 from survframe.measures.time_weights import TimeWeights
 from survframe.methods.base import (
     Censoring,
+    Flag,
     FrameT,
     Higher,
     IntoColumn,
@@ -292,6 +293,7 @@ class ConcordanceMethods(Methods[FrameT]):
         score: IntoColumns,
         *,
         higher: Higher = "risk",
+        as_published: Flag = False,
         by: IntoColumns = None,
         frequency: IntoColumn = None,
         event: Status = None,
@@ -302,7 +304,12 @@ class ConcordanceMethods(Methods[FrameT]):
 
         D estimates the log hazard ratio between the upper and lower halves of the score, from the
         score's ranks alone. It is negative if the score points the wrong way.
-        See `survframe.Surv` for the options.
+        See `survframe.Surv` for the shared options.
+
+        Parameters
+        ----------
+        as_published
+            Give the Cox model's error, as R does. It ignores that the ranks are the sample's own.
 
         Examples
         --------
@@ -314,7 +321,7 @@ class ConcordanceMethods(Methods[FrameT]):
         │ ---       ┆ ---      ┆ ---       │
         │ f64       ┆ f64      ┆ f64       │
         ╞═══════════╪══════════╪═══════════╡
-        │ 0.285294  ┆ 0.133587 ┆ 0.019061  │
+        │ 0.285294  ┆ 0.134201 ┆ 0.019061  │
         └───────────┴──────────┴───────────┘
         """
         return self._run(RoystonD, locals())

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, cast
 
+import numpy as np
+
 from survframe.errors import ColumnError, SurvframeError
 from survframe.execution.query import Query
 from survframe.inputs.columns import is_text
@@ -134,8 +136,8 @@ class ResultMethods(Methods[FrameT]):
         from survframe.plots import Choices, draw  # noqa: PLC0415 - matplotlib is optional
 
         choices, pooling = Choices.of(kind, x, color, panel), None
-        if pooled is not False:
-            method = "smoothed" if pooled is True else pooled
+        if pooled not in (False, None):
+            method = "smoothed" if isinstance(pooled, bool | np.bool_) else pooled
             choice("pooled", method, METHODS, " True is the first.")
             apart = {*(choices.color or ()), *(choices.panel or ())} & set(kind.keys)
             by = [name for name in self._names() if str(name) in apart]

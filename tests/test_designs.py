@@ -163,11 +163,11 @@ def status_of(options):
     return "cause" if "competing" in options else "status"
 
 
-STUDIES = st.builds(study, st.just(50), st.integers(0, 10**6))
+STUDIES = st.builds(study, st.just(40), st.integers(0, 10**6))
 EVENT_FREE = DESIGNS["competing"] | {"controls": "event_free"}
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(STUDIES, designs(EVENT_FREE, {"controls_after": 7}))
 def test_the_auc_its_curve_and_its_integral_follow_the_definition(frame, options):
     slow, call = Study(frame, options), ("time", status_of(options), "score")

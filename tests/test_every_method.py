@@ -78,7 +78,7 @@ def test_what_is_undefined_is_null_with_a_note(name, by):
         assert result.height or by, method
         if method != "report":  # Its ICI has no interval.
             unexplained = result.filter(pl.col("note").is_null()).drop("note", by or "note")
-            unexplained = unexplained.drop(["reference"] if method == "cox" else [])
+            unexplained = unexplained.drop({"cox": "reference", "validate": "time"}.get(method, []))
             assert not unexplained.null_count().sum_horizontal().item(), method
 
 

@@ -16,6 +16,7 @@ from dask import config
 from pyspark.sql import SparkSession, functions
 
 import survframe
+from tests import test_pieces
 from tests.calls import ADDITIONS, RESULTS, call, cohort
 from tests.frames import assert_same
 
@@ -139,6 +140,51 @@ def test_a_column_of_curves(engine, by, dtype):
 def test_a_curve_is_no_array(accessor):
     with pytest.raises(survframe.ColumnError, match="as a column"):
         accessor.concordance("time", "status", survframe.Curve(np.ones((len(FRAME), 2)), [1, 2]))
+
+
+@pytest.fixture
+def in_pieces(monkeypatch):
+    """Take the plan for large frames, however small the frame."""
+    monkeypatch.setattr("survframe.execution.pieces.FEWEST_ROWS", 1)
+    monkeypatch.setattr("survframe.accessors.dask._is_in_memory", lambda _: False)
+    monkeypatch.setattr("survframe.accessors.dask._MANY_PARTITIONS", 1)
+    monkeypatch.setattr("survframe.accessors.spark._count_pieces", lambda _: 4)
+
+
+@pytest.mark.usefixtures("in_pieces")
+@pytest.mark.parametrize(
+    ("shape", "method", "options", "rows"),
+    [
+        ("constant score", "concordance", {"weight": "S/G"}, 400),
+        ("one dominant time", "compare_auc", {"reference": "other", "times": 2}, 400),
+        ("continuous", "brier", {"times": 2, "cluster": "family", "case_weight": "sampling"}, 400),
+        ("continuous", "concordance", {"weight": ["n", "S"]}, 0),
+    ],
+)
+def test_one_cohort_in_pieces(engine, shape, method, options, rows):
+    frame = test_pieces.cohort().with_columns(**test_pieces.SHAPES[shape]).head(rows)
+    columns = ("time", "status", "risk" if method == "brier" else "score")
+    result, expected = (
+        getattr(survframe.surv(x), method)(*columns, **options)
+        for x in (engine.spread(frame), frame)
+    )
+    assert_same(engine.collect(result), expected)
+
+
+def test_dask_cuts_only_what_may_be_large(tmp_path):
+    in_memory = dd.from_pandas(FRAME.to_pandas(), npartitions=8)
+    in_memory.to_parquet(tmp_path, compute_kwargs={"scheduler": "sync"})
+    for frame, is_cut in ((in_memory, False), (dd.read_parquet(tmp_path), True)):
+        assert ("_scatter" in frame.surv.concordance(*COLUMNS).expr.tree_repr()) == is_cut
+
+
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
+def test_dask_refuses_to_gather_what_a_worker_cannot_hold(monkeypatch):
+    monkeypatch.setattr("survframe.accessors.dask._memory", lambda: 20_000)
+    frame = dd.from_map(lambda rows: rows.to_pandas(), list(FRAME.iter_slices(100)))
+    with pytest.raises(survframe.DataError, match="rows or more in one worker"):
+        frame.surv.cox(*COLUMNS).compute(scheduler="sync")
+    assert len(frame.surv.kaplan_meier("status", "status").compute(scheduler="sync")) == 2
 
 
 def test_heterogeneity_keeps_the_order_of_scores(engine, accessor):

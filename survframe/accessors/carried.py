@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from survframe.errors import ColumnError
+from survframe.errors import ColumnError, DataError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, decoded, is_text
 from survframe.inputs.labels import ROWS_OF_A_LEVEL, read_labels
@@ -18,6 +18,7 @@ from survframe.measures.base import RowStatistic
 
 _PREFIX = "_survframe_"
 _ENOUGH_ROWS = 100
+_LEAST_BYTES_A_ROW = 100
 
 
 def carried(slot: str) -> str:
@@ -75,3 +76,14 @@ def check_together(query: Query, column: Column, values: pa.ChunkedArray) -> Non
         query.roles.coding.read(column, values)
     else:
         read_labels(column, values, MOST_ROWS if query.roles.has("frequency") else 1)
+
+
+def check_room(rows: int, memory: int | None) -> None:
+    """Refuse to gather more rows than a worker with so many bytes could work on."""
+    if memory and rows * _LEAST_BYTES_A_ROW > memory:
+        raise DataError(
+            f"This call needs {rows:,} rows or more in one worker, which has {memory / 1e9:.3g} "
+            "GB. Give the workers more memory, round the times and scores so that rows repeat, or "
+            "split the rows with `by`. Without `by`, `concordance`, `auc` and `brier` can spread "
+            "a frame of many partitions over the workers: see the page on large data."
+        )

@@ -5,7 +5,7 @@ and describe its result. The workers use the dtypes that the partitions turn out
 """
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,17 +14,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.dataframe.utils import has_known_categories
+from distributed import get_worker
 
 from survframe.accessors import pandas as local
 from survframe.accessors.carried import (
     as_part,
     carried,
+    check_room,
     check_together,
     checked_together,
     slots_among,
     witnesses,
 )
 from survframe.errors import ColumnError
+from survframe.execution.messages import Message, Task
+from survframe.execution.pieces import MOST_PIECES, Plan, can_cut
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, is_numeric
 from survframe.inputs.labels import partition, read_labels
@@ -34,6 +38,7 @@ from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
 
 _PARTITIONS_MERGED_AT_ONCE = 8
+_MANY_PARTITIONS = 8
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _HASH = carried("hash")
 
@@ -66,6 +71,9 @@ class DaskSurv(Surv[Any]):
         given = self._frame.assign(**slots)
         given = given if query.adds_columns else given[list(slots)]
         meta = _build(query, given._meta, _export(query, given._meta), query.empty_result())
+        may_be_large = not _is_in_memory(given)
+        if may_be_large and can_cut(query) and given.npartitions >= _MANY_PARTITIONS:
+            return _in_pieces(Plan(query, min(2 * given.npartitions, MOST_PIECES)), given, meta)
         dtypes = _gather(given, _dtypes, pd.DataFrame(columns=list(slots), dtype=object))
 
         rows = given.map_partitions(_unpack, meta=_unpack(given._meta))
@@ -73,13 +81,14 @@ class DaskSurv(Surv[Any]):
             _gather(rows, _witnesses, rows._meta[carried(column.slot)], column)
             for column in checked_together(query)
         ]
+        merge = _merge_checked if may_be_large else _merge
         if query.spreads:
             hashed = rows._meta.assign(**{_HASH: np.uint64(0)})
             rows = rows.map_partitions(_with_hash, query, meta=hashed).shuffle(_HASH)
         elif query.takes_counts:
-            rows = _count_identical(rows)
+            rows = _count_identical(rows, merge)
         else:
-            rows = rows.repartition(npartitions=1)
+            rows = merge(rows, 1)
         result = rows.map_partitions(_run, dtypes, query, meta=meta, clear_divisions=True)
         if not query.adds_columns:
             result = result.repartition(npartitions=1)
@@ -87,6 +96,50 @@ class DaskSurv(Surv[Any]):
 
     def _to_arrow(self) -> pa.Table:
         return local.PandasSurv(self._frame.compute())._to_arrow()
+
+
+def _is_in_memory(frame: Any) -> bool:
+    """Whether the rows came from one process, and so fit in one."""
+    sources = (type(step).__name__ for step in frame.expr.walk() if not step.dependencies())
+    return set(sources) == {"FromPandas"}
+
+
+def _in_pieces(plan: Plan, given: Any, meta: pd.DataFrame) -> Any:
+    mail = given.map_partitions(_scatter, plan, meta=_posted([]), clear_divisions=True)
+    last = dd.concat(list(plan.chains(mail, _exchange))).repartition(npartitions=1)
+    return last.map_partitions(_conclude, meta=meta, clear_divisions=True)
+
+
+def _exchange(mail: Any, count: int, task: Task) -> Any:
+    if count == 1:
+        mail = mail.repartition(npartitions=1)
+    else:
+        # A shuffle by hash would put several pieces in one partition, and one by "p2p" would copy
+        # them several times into memory that a worker cannot spill.
+        mail = mail.assign(part=mail["piece"] % count)
+        mail = mail.set_index("part", divisions=list(range(count + 1)), shuffle_method="tasks")
+    return mail.map_partitions(_handle, task, meta=_posted([]), clear_divisions=True)
+
+
+def _posted(messages: Iterable[Message]) -> pd.DataFrame:
+    mail = pd.DataFrame(list(messages), columns=Message._fields, dtype=object)
+    return mail.astype({"piece": np.int64})
+
+
+def _received(mail: pd.DataFrame) -> Iterator[Message]:
+    return map(Message, *(mail[name].tolist() for name in Message._fields))
+
+
+def _scatter(rows: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    return _posted(plan.scatter(pa.table(local.table_of(_export(plan.query, _unpack(rows))))))
+
+
+def _handle(mail: pd.DataFrame, task: Task) -> pd.DataFrame:
+    return _posted(task(_received(mail)))
+
+
+def _conclude(mail: pd.DataFrame) -> pd.DataFrame:
+    return local.build(*Plan.result(_received(mail)), {}, mail)
 
 
 def _gather(rows: Any, summarise: Any, meta: Any, *arguments: Any) -> Any:
@@ -159,12 +212,34 @@ def _as_found(column: Column, series: "pd.Series[Any]") -> tuple[Column, pa.Chun
     return replace(column, type=data.type), data
 
 
-def _count_identical(rows: Any) -> Any:
+def _merge(rows: Any, count: int) -> Any:
+    return rows.repartition(npartitions=count)
+
+
+def _merge_checked(rows: Any, count: int) -> Any:
+    """Merge partitions, once it is known that a worker can hold them."""
+    sizes = _gather(rows, lambda part: pd.Series([len(part)]), pd.Series(dtype=np.int64))
+    return _merge(rows.map_partitions(_fitting, sizes, count, meta=rows._meta), count)
+
+
+def _fitting(rows: pd.DataFrame, sizes: "pd.Series[int]", count: int) -> pd.DataFrame:
+    check_room(sizes.sum() // count, _memory())
+    return rows
+
+
+def _memory() -> int | None:
+    try:
+        return get_worker().memory_manager.memory_limit
+    except ValueError:  # Dask's local schedulers have no workers, and no limit.
+        return None
+
+
+def _count_identical(rows: Any, merge: Callable[[Any, int], Any]) -> Any:
     rows = rows.assign(**{carried(COPIES): 1})
     while rows.npartitions > 1:
         fewer = math.ceil(rows.npartitions / _PARTITIONS_MERGED_AT_ONCE)
         counted = rows.map_partitions(_add_copies, meta=rows._meta, clear_divisions=True)
-        rows = counted.repartition(npartitions=fewer)
+        rows = merge(counted, fewer)
     return rows
 
 
@@ -184,6 +259,7 @@ def _build(query: Query, rows: pd.DataFrame, sources: Any, result: Any) -> pd.Da
 
 
 def _run(rows: pd.DataFrame, dtypes: pd.DataFrame, query: Query) -> pd.DataFrame:
+    check_room(len(rows), _memory())
     rows = rows.astype({name: _common(dtypes[name]) for name in dtypes})
     sources = _export(query, rows)
     table = dict(local.table_of(sources))

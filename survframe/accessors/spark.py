@@ -1,7 +1,9 @@
 """The accessor of PySpark's DataFrame: the Arrow accessor, on partitions that hold whole groups."""
 
+import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from survframe.accessors import arrow as local
 from survframe.accessors.carried import (
     as_part,
     carried,
+    check_room,
     check_together,
     checked_together,
     layout,
@@ -21,6 +24,8 @@ from survframe.accessors.carried import (
     witnesses,
 )
 from survframe.errors import ColumnError
+from survframe.execution.messages import Message, Task
+from survframe.execution.pieces import MOST_PIECES, Plan, can_cut
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent, is_text
 from survframe.inputs.reader import COPIES
@@ -28,6 +33,10 @@ from survframe.methods import Surv
 from survframe.methods.base import Found, IntoColumn
 
 _PLACE = "place"
+_MAIL = "piece long, step string, body binary"
+_BYTES_OF_A_PIECE = 16 * 2**20
+_MANY_PIECES = 4
+_ROWS_SCATTERED_AT_ONCE = 1_000_000
 _ARROW_TYPES = {
     "void": pa.null(),
     "boolean": pa.bool_(),
@@ -76,8 +85,11 @@ class SparkSurv(Surv[DataFrame]):
         rows = self._frame.select(*(["*"] if kept else []), *slots)
         rows = rows.toDF(*map(str, range(len(kept))), *map(carried, sources))
         schema = _result_schema(query, rows)
-        rows = _distribute(query, rows)
-        result = rows.mapInArrow(partial(_run, query), schema)
+        if can_cut(query) and (count := _count_pieces(rows)) >= _MANY_PIECES:
+            result = _in_pieces(Plan(query, count), rows, schema)
+        else:
+            rows = _distribute(query, rows)
+            result = rows.mapInArrow(partial(_run, query), schema)
 
         if checked := [rows.schema[carried(column.slot)] for column in checked_together(query)]:
             # This takes the same shuffled rows whole, so Spark computes them once.
@@ -111,6 +123,54 @@ def _arrow_type(argument: str, field: types.StructField) -> pa.DataType:
             "cannot be read. Cast it to numbers or text, or give its fields as separate columns."
         )
     return _ARROW_TYPES[kind.typeName()]
+
+
+def _count_pieces(rows: DataFrame) -> int:
+    """Go by Spark's own estimate of the size. Spark Connect does not tell it."""
+    if "_jdf" not in vars(rows):
+        return MOST_PIECES
+    size = int(rows._jdf.queryExecution().optimizedPlan().stats().sizeInBytes())
+    return min(size // _BYTES_OF_A_PIECE + 1, MOST_PIECES)
+
+
+def _in_pieces(plan: Plan, rows: DataFrame, schema: types.StructType) -> DataFrame:
+    # Spark runs nothing on an empty frame, so an empty table is scattered too.
+    columns = (column for some in plan.query.roles.columns.values() for column in some)
+    none = _posted(plan.scatter(pa.schema({x.slot: x.type for x in columns}).empty_table()))
+    mail = rows.mapInArrow(partial(_scatter, plan), _MAIL)
+    mail = mail.union(rows.sparkSession.createDataFrame(none, _MAIL))
+    last = reduce(DataFrame.union, plan.chains(mail, _exchange))
+    return last.repartition(1).mapInArrow(_conclude, schema)
+
+
+def _exchange(mail: DataFrame, count: int, task: Task) -> DataFrame:
+    def handle(table: pa.Table) -> pa.Table:
+        return _posted(task(_received(table)))
+
+    return mail.groupBy("piece").applyInArrow(handle, _MAIL)
+
+
+def _posted(messages: Iterable[Message]) -> pa.Table:
+    schema = pa.schema({"piece": pa.int64(), "step": pa.string(), "body": pa.binary()})
+    return pa.Table.from_pylist([message._asdict() for message in messages], schema)
+
+
+def _received(mail: pa.Table) -> Iterator[Message]:
+    return (Message(**message) for message in mail.to_pylist())
+
+
+def _scatter(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    batches = iter(batches)
+    for first in batches:
+        more = islice(batches, _ROWS_SCATTERED_AT_ONCE // max(len(first), 1))
+        rows = pa.Table.from_batches([first, *more])
+        rows = rows.rename_columns(slots_among(rows.column_names))
+        yield from _posted(plan.scatter(rows)).to_batches()
+
+
+def _conclude(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    _, result = Plan.result(_received(pa.Table.from_batches(batches)))
+    yield from _numbered(list(result.values()))
 
 
 def _distribute(query: Query, rows: DataFrame) -> DataFrame:
@@ -154,18 +214,28 @@ def _result_schema(query: Query, rows: DataFrame) -> types.StructType:
     return schema.add(_PLACE, types.LongType())
 
 
+def _fitting(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Spark bounds the memory of Python only if `spark.executor.pyspark.memory` is set."""
+    rows, memory = 0, int(os.environ.get("PYSPARK_EXECUTOR_MEMORY_MB", "0")) * 2**20
+    for batch in batches:
+        check_room(rows := rows + len(batch), memory)
+        yield batch
+
+
 def _run(query: Query, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     # A group can straddle batches, so the partition is joined first.
-    if batches := list(batches):
+    if batches := list(_fitting(batches)):
         rows = pa.Table.from_batches(batches)
         slots = slots_among(rows.column_names)
         sources = {slot: rows[name] for name, slot in slots.items()}
         result = local.run(query, as_part(query, sources), rows.select([]))
-        columns = rows.drop_columns(list(slots)).columns + result.columns
-        columns = [x.cast(pa.string()) if is_text(x.type) else x for x in columns]
-        places = pa.array(np.arange(result.num_rows, dtype=np.int64))
-        names = [*map(str, range(len(columns))), _PLACE]
-        yield from pa.table([*columns, places], names).to_batches()
+        yield from _numbered(rows.drop_columns(list(slots)).columns + result.columns)
+
+
+def _numbered(columns: list[pa.Array]) -> Iterator[pa.RecordBatch]:
+    columns = [x.cast(pa.string()) if is_text(x.type) else x for x in columns]
+    places = pa.array(np.arange(len(columns[0]), dtype=np.int64))
+    yield from pa.table([*columns, places], [*map(str, range(len(columns))), _PLACE]).to_batches()
 
 
 def _witnesses(names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -22,12 +22,12 @@ def later_wins(risk_sets: RiskSets, ranks: Ranks) -> Floats:
     return wins(risk_sets, ranks, Pass(True, risk_sets.weight))[0].wins
 
 
-def earlier_mass(risk_sets: RiskSets, mass: Floats) -> Floats:
-    """The mass of the blocks before each record's own."""
+def earlier_mass(risk_sets: RiskSets, mass: Floats, backward: bool = False) -> Floats:
+    """The mass of the blocks before each record's own, in a pass forward or `backward`."""
     passed, ones = empty(len(risk_sets)), np.ones(risk_sets.strata.count)
     passed.fill(0)
     rows = (risk_sets.strata.offsets, risk_sets.run_starts)
-    pairs.centre_wins(*rows, mass, NO_FLOATS, -ones, ones, False, passed)
+    pairs.centre_wins(*rows, mass, NO_FLOATS, -ones, ones, backward, passed)
     return passed
 
 

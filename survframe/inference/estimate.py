@@ -65,9 +65,13 @@ class Estimate:
         plain = self.but(parts=None if se is None else (Part(1.0, se),), cohort=None, alone=None)
         if se is None or self.cohort is None or not self.cohort.roles.has("cluster"):
             return plain
-        # The reason for a missing interval says more.
-        has_interval = (se > 0) & (self.subjects is None or self.subjects >= 2)
-        return plain.noting((has_few_clusters(self.cohort) & has_interval, FEW_SUBJECTS))
+        return plain.noting_few(has_few_clusters(self.cohort))
+
+    def noting_few(self, few: Mask) -> Self:
+        """Note an error that rests on few clusters. The reason for a missing interval says more."""
+        assert self.parts is not None
+        has_interval = (self.parts[0].values > 0) & (self.subjects is None or self.subjects >= 2)
+        return self.noting((few & has_interval, FEW_SUBJECTS))
 
     def settled(self, *, sample_variance: bool = False) -> Self:
         """The same estimate with its own error, which frees the memory of its influence."""
@@ -237,7 +241,11 @@ def has_few_clusters(cohort: Cohort) -> Mask:
         return np.zeros(cohort.groups.count, bool)
     clusters, by_group = cohort.clusters
     sizes = clusters.sum(cohort.frequency if len(cohort.frequency) else np.ones(len(cohort)))
-    return by_group.sum(sizes) ** 2 < FEW * by_group.dot(sizes, sizes)
+    return are_few(by_group.sum(sizes), by_group.dot(sizes, sizes))
+
+
+def are_few(sizes: Floats, squares: Floats) -> Mask:
+    return sizes**2 < FEW * squares
 
 
 def snap_rounding(shares: Floats) -> Floats:

@@ -1,0 +1,115 @@
+"""One cohort of continuous rows on workers too small to hold it.
+
+    python -m benchmarks.scale dask 10_000_000 20_000_000
+
+It writes each size to Parquet in a temporary folder, runs the concordance and the AUC on two
+workers of 1.5 GB, and compares them and their errors with those of polars.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Thread
+
+import numpy as np
+import polars as pl
+import psutil
+
+import survframe
+
+ROWS_OF_A_FILE = 1_000_000
+CALLS = {
+    "concordance": lambda surv: surv.concordance("time", "status", "score"),
+    "auc": lambda surv: surv.auc("time", "status", "score", times=1.0),
+}
+
+
+def write(folder, rows):
+    for seed, start in enumerate(range(0, rows, ROWS_OF_A_FILE)):
+        random, size = np.random.default_rng(seed), min(ROWS_OF_A_FILE, rows - start)
+        score = random.normal(size=size)
+        event, end = random.exponential(np.exp(-score)), random.exponential(2, size)
+        columns = {"time": np.minimum(event, end), "status": event <= end, "score": score}
+        pl.DataFrame(columns).write_parquet(folder / f"{seed}.parquet")
+
+
+@contextmanager
+def dask():
+    import dask.dataframe as dd  # noqa: PLC0415
+    from distributed import LocalCluster  # noqa: PLC0415
+
+    options = {"threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", n_workers=2, **options) as cluster, cluster.get_client():
+        yield lambda call, path: pl.from_pandas(call(dd.read_parquet(path).surv).compute())
+
+
+@contextmanager
+def spark():
+    from pyspark.sql import SparkSession  # noqa: PLC0415
+
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "1500m",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
+        read = session.read.parquet
+        yield lambda call, path: pl.from_arrow(call(survframe.surv(read(path))).toArrow())
+
+
+@contextmanager
+def peaks():
+    """The most memory, in MB, that any one Python process, or Java, below this one holds."""
+    most, done = {}, Event()
+
+    def watch():
+        while not done.wait(0.1):
+            for child in psutil.Process().children(recursive=True):
+                try:
+                    kind = "java" if child.name() == "java" else "python"
+                    most[kind] = max(most.get(kind, 0), child.memory_info().rss // 10**6)
+                except psutil.NoSuchProcess:
+                    continue
+
+    (watcher := Thread(target=watch)).start()
+    try:
+        yield most
+    finally:
+        done.set()
+        watcher.join()
+
+
+def cpu_seconds():
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("engine", choices=["dask", "spark"])
+    parser.add_argument("sizes", type=int, nargs="+")
+    arguments = parser.parse_args()
+    for rows in arguments.sizes:
+        with tempfile.TemporaryDirectory() as path:
+            write(Path(path), rows)
+            with {"dask": dask, "spark": spark}[arguments.engine]() as run:
+                for name, call in CALLS.items():
+                    with peaks() as most:
+                        start, used, result = time.perf_counter(), cpu_seconds(), run(call, path)
+                        took = (
+                            f"{time.perf_counter() - start:.0f} s, CPU {cpu_seconds() - used:.0f} s"
+                        )
+                    whole = call(pl.read_parquet(f"{path}/*.parquet").surv)
+                    gap = max(abs(result[x][0] / whole[x][0] - 1) for x in (name, "se"))
+                    print(f"{rows:,} {name}: {took}, MB {most}, gap {gap:.0e}", flush=True)
+                    assert gap < 1e-9
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""A cohort in pieces gives what it gives whole. The engine here is a list."""
+
+from datetime import timedelta
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import survframe
+from survframe.accessors.arrow import ArrowSurv
+from survframe.execution.pieces import Plan, can_cut
+from tests.frames import assert_same
+
+
+class InPieces(ArrowSurv):
+    def __init__(self, frame, count=5):
+        super().__init__(frame.to_arrow())
+        self.count = count
+
+    def _execute(self, query, sources):
+        assert can_cut(query)
+        plan, table = Plan(query, self.count, fewest_rows=1), pa.table(sources)
+        third = len(table) // 3
+        mail = [x for rows in (table[:0], table[:third], table[third:]) for x in plan.scatter(rows)]
+        chains = plan.chains(mail, lambda mail, _, task: task(reversed(mail)))
+        return pl.from_arrow(pa.table(plan.result([x for chain in chains for x in chain])[1]))
+
+
+def cohort(rows=400, seed=0):
+    random = np.random.default_rng(seed)
+    score = random.normal(size=rows)
+    return pl.DataFrame(
+        {
+            "time": 3 * random.exponential(np.exp(-score)),
+            "status": random.integers(0, 3, rows).clip(0, 1),
+            "cause": random.integers(0, 3, rows),
+            "score": score,
+            "other": np.where(random.random(rows) < 0.1, np.nan, score + random.normal(size=rows)),
+            "risk": random.random(rows).round(2),
+            "sampling": random.exponential(size=rows) * (random.random(rows) < 0.9),
+            "count": random.integers(0, 4, rows),
+            "family": random.integers(0, 60, rows),
+        }
+    )
+
+
+time, score, row = pl.col("time"), pl.col("score"), pl.int_range(pl.len())
+SHAPES = {
+    "continuous": {},
+    "tied": {"time": time.ceil().cast(int), "score": score.round().cast(int)},
+    "constant score": {"score": 1.0},
+    "one dominant time": {"time": pl.when(row % 5 > 0).then(2.0).otherwise(time)},
+    "rounding": {"time": time.ceil() * (1 + (row % 3 - 1) * 1e-15)},
+    "perfect": {"score": -time},
+    "no events": {"status": 0},
+    "few events": {"status": row % 70 == 1},
+    "few clusters": {
+        "family": pl.format(
+            "{}{}", row % 3, pl.when(row % 2 > 0).then(pl.lit(" ")).otherwise(pl.lit(""))
+        )
+    },
+    "one heavy weight": {"sampling": pl.when(row % 100 == 7).then(500.0).otherwise("sampling")},
+    "no scores": {"score": pl.lit(None, float)},
+}
+DESIGNS = [
+    {},
+    {"case_weight": "sampling", "frequency": "count"},
+    {"case_weight": "sampling", "frequency": "count", "cluster": "family"},
+]
+CALLS = [
+    lambda surv, **x: surv.concordance(
+        "time", "status", "score", weight=["n", "S", "S/G", "I"], **x
+    ),
+    lambda surv, **x: surv.concordance("time", "status", ["score", "other"], tau=2, **x),
+    lambda surv, **x: surv.compare_concordance(
+        "time", "status", "score", reference="other", weight="S/G", tau=3, **x
+    ),
+    lambda surv, **x: surv.auc("time", "status", "score", times=[0, 2, 3.5, 1e4], **x),
+    lambda surv, **x: surv.auc("time", "cause", "score", event=1, competing=2, times=2, **x),
+    lambda surv, **x: surv.compare_auc("time", "status", "score", reference="other", times=2, **x),
+    lambda surv, **x: surv.brier("time", "status", "risk", times=2, **x),
+    lambda surv, **x: surv.brier("time", "cause", "risk", event=1, competing=2, times=3, **x),
+]
+
+
+@pytest.mark.parametrize(
+    ("shape", "design"),
+    [*((x, DESIGNS[2]) for x in SHAPES), *product(list(SHAPES)[:4], DESIGNS[:2])],
+)
+def test_pieces_give_the_result_of_the_whole(shape, design):
+    frame = cohort().with_columns(**SHAPES[shape])
+    for call in CALLS:
+        assert_same(call(InPieces(frame), **design), call(frame.surv, **design))
+
+
+@given(
+    st.integers(0, 25),
+    st.integers(1, 6),
+    st.integers(),
+    st.sampled_from(DESIGNS),
+    st.sampled_from(CALLS),
+)
+def test_tiny_cohorts_have_the_same_notes(rows, count, seed, design, call):
+    frame = cohort(rows, abs(seed)).with_columns(**SHAPES["tied"] if seed % 2 else {})
+    assert_same(call(InPieces(frame, count), **design), call(frame.surv, **design))
+
+
+def test_durations_text_and_a_binary_outcome():
+    frame = cohort().with_columns(
+        days=pl.duration(days=time.ceil().cast(int)),
+        state=pl.col("status").replace_strict({0: "on", 1: "Off"}),
+        side=row % 2 == 0,
+    )
+    options = {"times": timedelta(days=2), "event": "off", "higher": "survival"}
+    for call in (
+        lambda surv: surv.auc("days", "state", "score", cluster=["family", "side"], **options),
+        lambda surv: surv.auc(None, "status", "score"),
+        lambda surv: surv.brier(None, "status", "risk"),
+        lambda surv: surv.concordance("time", None, "score"),
+    ):
+        assert_same(call(InPieces(frame)), call(frame.surv))
+
+
+def test_statuses_are_checked_across_pieces():
+    states = pl.when(row == 0).then(pl.lit("lost")).when(row == 1999).then(pl.lit("moved"))
+    frame = cohort(2000).with_columns(status=states.otherwise(pl.lit("dead")))
+    with pytest.raises(survframe.DataError, match="nothing says what"):
+        InPieces(frame).concordance("time", "status", "score", event="dead")

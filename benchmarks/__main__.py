@@ -13,6 +13,7 @@ if __name__ == "__main__":
     parser.add_argument("--shapes", nargs="+", choices=survey.SHAPES, default=survey.SHAPES)
     interfaces = {"choices": survey.INTERFACES, "default": survey.INTERFACES}
     parser.add_argument("--interfaces", nargs="+", **interfaces)
+    parser.add_argument("--days", action="store_true", help="put the times on whole days")
     parser.add_argument("--limit", type=int, default=20, help="seconds allowed to a peer")
     parser.add_argument("--budget", type=float, default=1.0, help="seconds of repeats a call")
     options = parser.parse_args()

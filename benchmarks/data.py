@@ -50,9 +50,14 @@ def _curves(score, other):
     return {name: pl.Series(np.exp(-hazard)) for name, hazard in hazards.items()}
 
 
+def whole_days(frame):
+    """Times that fall on whole days. They stay in years, as the horizons are."""
+    return frame.with_columns((pl.col("time") * 365).ceil() / 365)
+
+
 def graded(frame):
     """Whole days and scores to two places."""
-    return frame.with_columns((pl.col("time") * 365).ceil(), pl.col("score").round(2))
+    return whole_days(frame).with_columns(pl.col("score").round(2))
 
 
 def awkward(frame):

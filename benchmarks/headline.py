@@ -50,16 +50,22 @@ def _finish(cells, frame, rivals, limit, ours, answer):
 def against_peers(limit):
     frame, harrell = data.cohort(MILLION), CASES["concordance"]
     others = ("rank_test", "kaplan_meier", "cox, 6 terms", "auc, 10 horizons")
+    days = data.whole_days(frame)
     large = survframe.datasets.simulate(10 * MILLION, seed=1)
     races = [
         race("concordance", frame, harrell, peers.HARRELL, limit),
         race('weight="S/G"', frame, CASES['weight="S/G"'], peers.UNO, limit),
+        race("whole days", days, harrell, peers.HARRELL[:2], limit),
         race("whole days, rounded scores", data.graded(frame), harrell, peers.HARRELL[:2], limit),
         race("10,000 uneven groups", frame, harrell, peers.GROUPED, limit, by="uneven"),
         race("228 rows", data.cohort(228), harrell, peers.HARRELL[:1], limit),
         race("10,000 rows", data.cohort(10_000), harrell, peers.HARRELL, limit),
         race("10,000,000 rows", large, harrell, peers.HARRELL[:1], 4 * limit),
         *(race(name, frame, CASES[name], CASES[name].peers, limit) for name in others),
+        *(
+            race(f"{name}, whole days", days, CASES[name], CASES[name].peers, limit)
+            for name in ("rank_test", "kaplan_meier", "auc")
+        ),
     ]
     header("Against the peers", "Call", "polars, ms", "pandas, ms", "Peer", "ms", "Ratio to polars")
     for finish in races:

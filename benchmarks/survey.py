@@ -19,8 +19,9 @@ INTERFACES = ("polars", "parquet", "expression", "pandas")
 class Inputs:
     """One cohort behind each interface."""
 
-    def __init__(self, rows, folder, interfaces):
-        self.frame, self.path = data.cohort(rows), Path(folder) / f"{rows}.parquet"
+    def __init__(self, rows, folder, interfaces, days):
+        self.frame = data.whole_days(data.cohort(rows)) if days else data.cohort(rows)
+        self.path = Path(folder) / f"{rows}.parquet"
         self.pandas = self.frame.to_pandas() if "pandas" in interfaces else None
         if "parquet" in interfaces:
             self.frame.write_parquet(self.path)
@@ -113,7 +114,7 @@ def run(options):
         return growth(cases)
     with tempfile.TemporaryDirectory() as folder:
         interfaces = options.interfaces if options.table == "times" else ()
-        inputs = {rows: Inputs(rows, folder, interfaces) for rows in options.rows}
+        inputs = {rows: Inputs(rows, folder, interfaces, options.days) for rows in options.rows}
         if options.table == "peers":
             return against_peers(cases, inputs, options.limit)
         for interface in options.interfaces:

@@ -11,7 +11,8 @@ from survframe.errors import ColumnError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, absent, is_text
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn, check_rows
+from survframe.methods.aliases import IntoColumn
+from survframe.methods.binding import Found, check_rows
 
 _MOST_BYTES = 2**31 - 2
 

@@ -35,7 +35,8 @@ from survframe.inputs.labels import partition, read_labels
 from survframe.inputs.numbers import to_numpy
 from survframe.inputs.reader import COPIES
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn
+from survframe.methods.aliases import IntoColumn
+from survframe.methods.binding import Found
 
 _PARTITIONS_MERGED_AT_ONCE = 8
 _MANY_PARTITIONS = 8

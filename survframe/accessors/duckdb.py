@@ -17,7 +17,8 @@ from survframe.errors import ColumnError, DataError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn
+from survframe.methods.aliases import IntoColumn
+from survframe.methods.binding import Found
 
 _BATCH_ROWS = 250_000
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])

@@ -14,7 +14,7 @@ from survframe.inputs.time import Time
 from survframe.measures.auc import Auc
 from survframe.measures.base import Statistic
 from survframe.measures.concordance import Concordance
-from survframe.methods.base import (
+from survframe.methods.aliases import (
     AucMethod,
     Censoring,
     Flag,
@@ -25,8 +25,8 @@ from survframe.methods.base import (
     Status,
     Times,
     TimeWeight,
-    columns_among,
 )
+from survframe.methods.binding import columns_among
 
 
 class ExprSurv:

@@ -15,7 +15,8 @@ from survframe.execution.query import Query
 from survframe.inputs.columns import Column, Table, absent
 from survframe.inputs.roles import SCORES
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn, IntoColumns, check_rows
+from survframe.methods.aliases import IntoColumn, IntoColumns
+from survframe.methods.binding import Found, check_rows
 
 
 class Source(NamedTuple):

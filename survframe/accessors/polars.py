@@ -15,7 +15,8 @@ from survframe.errors import ColumnError
 from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn, check_rows
+from survframe.methods.aliases import IntoColumn
+from survframe.methods.binding import Found, check_rows
 
 PolarsFrameT = TypeVar("PolarsFrameT", pl.DataFrame, pl.LazyFrame)
 

@@ -30,7 +30,8 @@ from survframe.execution.query import Query
 from survframe.inputs.columns import Column, absent, is_text
 from survframe.inputs.reader import COPIES
 from survframe.methods import Surv
-from survframe.methods.base import Found, IntoColumn
+from survframe.methods.aliases import IntoColumn
+from survframe.methods.binding import Found
 
 _PLACE = "place"
 _MAIL = "piece long, step string, body binary"

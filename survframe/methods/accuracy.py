@@ -7,13 +7,11 @@ from survframe.measures.classification import Classification
 from survframe.measures.net_benefit import NetBenefit
 from survframe.measures.reclassification import Reclassification
 from survframe.measures.report import Report
-from survframe.methods.base import (
+from survframe.methods.aliases import (
     Censoring,
-    FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
-    Methods,
     Number,
     Numbers,
     Risks,
@@ -21,6 +19,7 @@ from survframe.methods.base import (
     Times,
     Whole,
 )
+from survframe.methods.base import FrameT, Methods
 
 
 class AccuracyMethods(Methods[FrameT]):

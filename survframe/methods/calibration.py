@@ -5,18 +5,17 @@ from typing import Literal
 from survframe.measures.calibration import Calibration
 from survframe.measures.calibration_curve import CalibrationCurve
 from survframe.measures.calibration_summary import CalibrationSummary
-from survframe.methods.base import (
+from survframe.methods.aliases import (
     Censoring,
-    FrameT,
     IntoColumn,
     IntoColumns,
-    Methods,
     Number,
     Risks,
     Status,
     Times,
     Whole,
 )
+from survframe.methods.base import FrameT, Methods
 
 
 class CalibrationMethods(Methods[FrameT]):

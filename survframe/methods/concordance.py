@@ -8,20 +8,19 @@ from survframe.measures.gonen_heller import GonenHeller
 from survframe.measures.ranks import EventRanks
 from survframe.measures.royston_d import RoystonD
 from survframe.measures.time_weights import TimeWeights
-from survframe.methods.base import (
+from survframe.methods.aliases import (
     Censoring,
     Flag,
-    FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
-    Methods,
     Number,
     OneOrMore,
     Status,
     TimeWeight,
     Whole,
 )
+from survframe.methods.base import FrameT, Methods
 
 
 class ConcordanceMethods(Methods[FrameT]):

@@ -4,19 +4,18 @@ from survframe.inputs.time import Time
 from survframe.measures.kaplan_meier import CumulativeIncidence, KaplanMeier, MedianSurvival
 from survframe.measures.obrien import OBrienTest
 from survframe.measures.rank_test import RankTest
-from survframe.methods.base import (
+from survframe.methods.aliases import (
     Flag,
-    FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
-    Methods,
     Number,
     OneOrMore,
     Status,
     TestWeight,
     Times,
 )
+from survframe.methods.base import FrameT, Methods
 
 
 class CurveMethods(Methods[FrameT]):

@@ -8,23 +8,22 @@ from survframe.measures.auc_over_time import AucCurve
 from survframe.measures.incident_auc import IncidentAuc
 from survframe.measures.predictiveness import ExplainedVariation, Predictiveness
 from survframe.measures.roc import Roc
-from survframe.methods.base import (
+from survframe.methods.aliases import (
     AucMethod,
     Censoring,
     Flag,
-    FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
-    Methods,
     Number,
     OneOrMore,
     Risks,
     Status,
     Times,
     Whole,
-    names_horizons,
 )
+from survframe.methods.base import FrameT, Methods
+from survframe.methods.binding import names_horizons
 
 
 class DiscriminationMethods(Methods[FrameT]):

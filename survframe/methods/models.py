@@ -7,11 +7,9 @@ from survframe.measures.aalen import Aalen
 from survframe.measures.cox import Cox
 from survframe.measures.prediction import WithRisk
 from survframe.measures.validation import Validation
-from survframe.methods.base import (
-    FrameT,
+from survframe.methods.aliases import (
     IntoColumn,
     IntoColumns,
-    Methods,
     Number,
     OneOrMore,
     Status,
@@ -19,6 +17,7 @@ from survframe.methods.base import (
     TimeWeight,
     Whole,
 )
+from survframe.methods.base import FrameT, Methods
 
 
 class ModelMethods(Methods[FrameT]):

@@ -6,15 +6,13 @@ from survframe.inputs.time import Time
 from survframe.measures.auc_over_time import IntegratedAuc
 from survframe.measures.brier import IntegratedBrier
 from survframe.measures.d_calibration import DCalibration
-from survframe.methods.base import (
+from survframe.methods.aliases import (
     AucMethod,
     Censoring,
     Flag,
-    FrameT,
     Higher,
     IntoColumn,
     IntoColumns,
-    Methods,
     Number,
     OneOrMore,
     Risks,
@@ -22,6 +20,7 @@ from survframe.methods.base import (
     Times,
     Whole,
 )
+from survframe.methods.base import FrameT, Methods
 
 
 class OverTimeMethods(Methods[FrameT]):

@@ -14,7 +14,8 @@ from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.status import Coding
 from survframe.measures.heterogeneity import COUNTS, METHODS, Heterogeneity
 from survframe.measures.kinds import Kind
-from survframe.methods.base import Flag, FrameT, IntoColumns, Methods, Number
+from survframe.methods.aliases import Flag, IntoColumns, Number
+from survframe.methods.base import FrameT, Methods
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,7 @@ import pytest
 import survframe
 from survframe.estimators.time_weights import TIME_WEIGHTS
 from survframe.measures import auc, rank_test
-from survframe.methods import base
+from survframe.methods import aliases
 from survframe.scoring import scorers
 
 PACKAGE = Path(survframe.__file__).parent
@@ -70,7 +70,7 @@ def test_extras_are_not_imported_until_they_are_used():
 
 
 def test_the_literal_types_list_what_is_accepted():
-    assert set(get_args(base.TimeWeight)) == set(TIME_WEIGHTS)
-    assert set(get_args(base.TestWeight)) == {*TIME_WEIGHTS, *rank_test._FAMILIES}
-    assert set(get_args(base.AucMethod)) == set(auc.METHODS)
+    assert set(get_args(aliases.TimeWeight)) == set(TIME_WEIGHTS)
+    assert set(get_args(aliases.TestWeight)) == {*TIME_WEIGHTS, *rank_test._FAMILIES}
+    assert set(get_args(aliases.AucMethod)) == set(auc.METHODS)
     assert set(get_args(scorers.Metric)) == set(scorers.METHODS)

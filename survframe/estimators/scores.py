@@ -15,7 +15,7 @@ from survframe.inputs.labels import read_scores
 from survframe.inputs.numbers import flip, sortable
 from survframe.inputs.predictions import Model, Prediction
 from survframe.inputs.time import NO_HORIZON, Horizon
-from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.arrays import Array, Floats, Indices, Ints
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import Ranks, ranks_of
@@ -63,8 +63,13 @@ class Score:
         if cohort.roles.has("start"):
             strata = Partition.of_segments(cohort.risk_sets.strata)
             return DistinctScores.of(cohort.risk_sets.arrange(self._keys), strata)
-        rows = cohort.beside(lambda: DistinctScores.of(self._keys, cohort.strata[0]))
-        order = cohort.beside(lambda: gather(invert(cohort.risk_sets.order), rows.order), meanwhile)
+        places: list[Indices] = []
+        rows = cohort.beside(
+            lambda: DistinctScores.of(self._keys, cohort.strata[0]),
+            lambda: places.append(invert(cohort.risk_sets.order)),
+            meanwhile,
+        )
+        order = gather(places[0], rows.order)
         return DistinctScores(replace(rows.ordering, order=order), rows.run_starts)
 
     @cached

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -159,9 +159,11 @@ class Cohort:
         start = self["start"] if "start" in self.columns else None
         return RiskSets.build(self["time"], self["status"], start, self.weight, *self.strata)
 
-    def beside(self, task: Callable[[], T], other: Callable[[], object] | None = None) -> T:
-        """Run a task while another thread does some `other` work, or else sorts the times."""
-        return self.side_by_side(task, other or (lambda: self.risk_sets))[0]
+    def beside(self, task: Callable[[], T], *others: Callable[[], object]) -> T:
+        """Run a task while other threads sort the times, and then do any other work."""
+        tasks: list[Callable[[], Any]] = [task, lambda: self.risk_sets, *others]
+        result: T = in_parallel(tasks, len(self))[0]
+        return result
 
     def side_by_side(self, task: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
         return in_parallel((task, other), len(self))

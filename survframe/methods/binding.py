@@ -148,6 +148,7 @@ class Binder(ABC):
 
     def _row_labels(self) -> Any:
         """The frame's index, if it has one."""
+        return None
 
     def _adopt(self, argument: str, lists: pa.Array) -> Any:
         """Make the source of a column out of values for each of the frame's rows."""

@@ -71,7 +71,7 @@ class Spark:
 
 @pytest.fixture(scope="module")
 def dask():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client():
         yield Dask()
 

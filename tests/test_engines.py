@@ -158,12 +158,13 @@ def in_pieces(monkeypatch):
         ("constant score", "concordance", {"weight": "S/G"}, 400),
         ("one dominant time", "compare_auc", {"reference": "other", "times": 2}, 400),
         ("continuous", "brier", {"times": 2, "cluster": "family", "case_weight": "sampling"}, 400),
+        ("tied", "kaplan_meier", {"times": [1, 3]}, 400),
         ("continuous", "concordance", {"weight": ["n", "S"]}, 0),
     ],
 )
 def test_one_cohort_in_pieces(engine, shape, method, options, rows):
     frame = test_pieces.cohort().with_columns(**test_pieces.SHAPES[shape]).head(rows)
-    columns = ("time", "status", "risk" if method == "brier" else "score")
+    columns = ("time", "status", *{"brier": ["risk"], "kaplan_meier": []}.get(method, ["score"]))
     result, expected = (
         getattr(survframe.surv(x), method)(*columns, **options)
         for x in (engine.spread(frame), frame)

@@ -41,6 +41,7 @@ def cohort(rows=400, seed=0):
             "score": score,
             "other": np.where(random.random(rows) < 0.1, np.nan, score + random.normal(size=rows)),
             "risk": random.random(rows).round(2),
+            "late": np.where(random.random(rows) < 0.1, np.nan, random.random(rows)),
             "sampling": random.exponential(size=rows) * (random.random(rows) < 0.9),
             "count": random.integers(0, 4, rows),
             "family": random.integers(0, 60, rows),
@@ -56,6 +57,7 @@ SHAPES = {
     "one dominant time": {"time": pl.when(row % 5 > 0).then(2.0).otherwise(time)},
     "rounding": {"time": time.ceil() * (1 + (row % 3 - 1) * 1e-15)},
     "perfect": {"score": -time},
+    "all events": {"status": 1, "cause": 1},
     "no events": {"status": 0},
     "few events": {"status": row % 70 == 1},
     "few clusters": {
@@ -84,6 +86,11 @@ CALLS = [
     lambda surv, **x: surv.compare_auc("time", "status", "score", reference="other", times=2, **x),
     lambda surv, **x: surv.brier("time", "status", "risk", times=2, **x),
     lambda surv, **x: surv.brier("time", "cause", "risk", event=1, competing=2, times=3, **x),
+    lambda surv, **x: surv.brier("time", "status", {1: "risk", 2: "late"}, **x),
+    lambda surv, **x: surv.kaplan_meier("time", "status", times=[0, 1, 2, 2.001, 9, 1e4], **x),
+    lambda surv, **x: surv.cumulative_incidence(
+        "time", "cause", event=1, competing=2, times=[2, 5, 1e4], **x
+    ),
 ]
 
 

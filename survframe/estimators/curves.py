@@ -33,7 +33,7 @@ class Curves:
     def values(self, places: Sequence[int], rows: Indices | None = None) -> Iterator[Floats]:
         """The values at some places of the grid, as they were given."""
         columns = self.prediction.columns
-        lists: object = self.cohort[columns[0]]
+        lists: object = self.cohort[columns[0]] if len(columns) == 1 else None
         if isinstance(lists, Lists):
             return (lists if rows is None else lists[rows]).columns(places)
         each = (self.cohort[columns[place]] for place in places)

@@ -110,9 +110,10 @@ def digest(rows: Rows, horizons: Iterable[Horizon]) -> list[Rows]:
     """
     time, status = rows["time"], rows["status"]
     first = time[status == EVENT].min(initial=time.max())
-    passed = [time >= first, time > first, time == time.max()]
-    passed += [time > limit for horizon in horizons for limit in (horizon.before, horizon.through)]
-    cell = 3 * np.sum(passed, axis=0, dtype=np.int8) + status + 1
+    passed = (time >= first).astype(np.int32) + (time > first) + (time == time.max())
+    for horizon in horizons:
+        passed += (time > horizon.before).astype(np.int8) + (time > horizon.through)
+    cell = 3 * passed + status + 1
     return [_alike(take(rows, cell == one)) for one in np.flatnonzero(np.bincount(cell))]
 
 

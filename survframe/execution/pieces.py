@@ -2,14 +2,15 @@
 
 Rows go to slabs of time, which find their weights. A measure of pairs then sends them to bands of
 score, which answer with each row's wins. The slabs turn those into influences, which are added up
-by cluster. Last, the measure's own formula runs on a digest of the rows, with these estimates.
+by cluster. Last, the statistic's own formula runs on a digest of the rows, with these estimates.
 """
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survframe.estimators.pairs import Counts
+from survframe.estimators.product_limit import ProductLimit
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions
 from survframe.execution import slabs
@@ -24,19 +26,21 @@ from survframe.execution.assembly import Result, assemble
 from survframe.execution.cuts import Cut, Rows, by_piece, digest, join, split, take
 from survframe.execution.messages import Exchange, Inbox, Mail, Message, Step, deliver, opened, send
 from survframe.execution.query import Query
-from survframe.execution.slabs import KINDS, TALLIES, Influences, Slab, as_cohort
+from survframe.execution.slabs import KINDS, TALLIES, Influences, PairSlab, Slab, as_cohort
 from survframe.inference.estimate import Estimate, Part, are_few, snap_rounding
 from survframe.inference.metrics import METRICS
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column, decoded, is_text
 from survframe.inputs.labels import one_form
 from survframe.inputs.reader import COPIES, read
-from survframe.kernels.arrays import Array, Floats, Matrix
+from survframe.inputs.time import NO_HORIZON
+from survframe.kernels.arrays import Array, Floats, Mask, Matrix
 from survframe.kernels.sorting import factorize
 from survframe.measures.auc import Auc
 from survframe.measures.base import ResultRows
 from survframe.measures.brier import Brier
 from survframe.measures.concordance import Concordance
+from survframe.measures.kaplan_meier import CumulativeIncidence, KaplanMeier
 from survframe.measures.measure import Measure, Target
 
 MOST_PIECES = 256
@@ -46,18 +50,29 @@ FEWEST_ROWS = 250_000
 _SAMPLED, _PROBED = 256, 50_000
 
 
+_SLABS: dict[type, type[Slab]] = {
+    Concordance: slabs.ConcordanceSlab,
+    Auc: slabs.AucSlab,
+    Brier: slabs.MeanSlab,
+    KaplanMeier: slabs.CurveSlab,
+    CumulativeIncidence: slabs.CurveSlab,
+}
+
+
 def can_cut(query: Query) -> bool:
-    measure, roles = query.statistic, query.roles
-    if not isinstance(measure, Concordance | Auc | Brier) or roles.curves:
+    statistic, roles = query.statistic, query.roles
+    if type(statistic) not in _SLABS or any(map(roles.has, ("by", "strata", "start"))):
         return False
-    if isinstance(measure, Concordance) and (
-        measure.variance != "jackknife" or roles.coding.has_competing
+    if not isinstance(statistic, Measure):
+        return bool(statistic.times)  # A whole curve is as long as the distinct times.
+    if isinstance(statistic, Concordance) and (
+        statistic.variance != "jackknife" or roles.coding.has_competing
     ):
         return False
     return (
-        all(one.is_analytic for one in measure.each())
-        and not getattr(measure, "controls_after", None)
-        and not any(map(roles.has, ("by", "strata", "start")))
+        all(one.is_analytic for one in statistic.each())
+        and not getattr(statistic, "controls_after", None)
+        and (not roles.curves or (isinstance(statistic, Brier) and query.takes_counts))
         and all(map(_reads_alike, roles["score"] + roles["reference"]))
     )
 
@@ -94,14 +109,14 @@ class Plan:
     def chains(self, mail: Mail, exchange: Exchange[Mail]) -> Iterator[Mail]:
         """The last messages for each row of the result."""
         steps: list[tuple[Step, int]] = [(scan_slabs, self.count)]
-        if not isinstance(self.query.statistic, Brier):
+        if issubclass(_SLABS[type(self.query.statistic)], PairSlab):
             steps += [(scan_bands, self.count), (find_influences, self.count)]
         steps.append((add_up_subjects, self.count if self.query.roles.has("cluster") else 1))
         for number in range(len(_targets(self.query))):
-            chain = exchange(mail, self.count, partial(deliver, read_rows, (self, number)))
+            sent = exchange(mail, self.count, partial(deliver, read_rows, (self, number)))
             for step, count in steps:
-                chain = exchange(chain, count, partial(deliver, step, ()))
-            yield chain
+                sent = exchange(sent, count, partial(deliver, step, ()))
+            yield sent
 
     @staticmethod
     def result(messages: Iterable[Message]) -> tuple[Query, Result]:
@@ -113,7 +128,7 @@ class Plan:
         query = inboxes[0]["job"][0].query
         with np.errstate(all="ignore"):
             cohorts, rows = zip(*map(conclude, inboxes), strict=True)
-            return query, assemble(query.schema, cohorts[0], rows)
+            return query, assemble(query.schema, cohorts[0], [*chain(*rows)])
 
 
 @dataclass(frozen=True)
@@ -130,6 +145,10 @@ class Job:
         return _targets(self.query)[self.number]
 
     @property
+    def kind(self) -> Any:
+        return _SLABS[type(self.query.statistic)]
+
+    @property
     def pieces(self) -> range:
         return range(self.times.count)
 
@@ -142,8 +161,9 @@ class Job:
 
 
 def _targets(query: Query) -> list[Target]:
-    measure = query.statistic
-    assert isinstance(measure, Measure)
+    measure: Any = query.statistic
+    if not isinstance(measure, Measure):
+        return [Target(measure, NO_HORIZON, ())]
     return [target for models in query.roles.models for target in measure.targets(models)]
 
 
@@ -232,11 +252,11 @@ def _spelling(label: object) -> object:
     return one_form(label) if isinstance(label, str) else label
 
 
-def _slabs(job: Job, inbox: Inbox) -> list[Slab]:
+def _slabs(job: Job, inbox: Inbox) -> list[Any]:
     rows, others = join(inbox.pop("rows")), join(inbox["others"])
     runs, other_runs = (job.times.place(part["time"])[0] for part in (rows, others))
     return [
-        Slab(
+        job.kind(
             job.query.roles,
             job.target,
             int(run),
@@ -256,8 +276,9 @@ def scan_slabs(piece: int, inbox: Inbox) -> Iterator[Message]:
     for slab in own:
         rows = slab.rows | {"time": slab.by_row(slab.cohort.risk_sets.time)}
         yield send(job.number, conclude, digest=join(digest(rows, job.target.measure.horizons)))
-    if isinstance(job.target.measure, Brier):
-        yield from _to_subjects(job, piece, [(slab, slab.means()) for slab in own])
+    if not issubclass(job.kind, PairSlab):
+        found = [(x, x.influences(x.terms())._replace(growth=x.growth)) for x in own]
+        yield from _to_subjects(job, piece, found)
         return
     yield send(piece, scan_bands, job=job)
     if not own:
@@ -270,8 +291,8 @@ def scan_slabs(piece: int, inbox: Inbox) -> Iterator[Message]:
         dealt = cut.deal(sides | {"score": scores}, runs, bands, "kind", ["events", "partners"])
         for band, rows_and_others in enumerate(dealt):
             yield send(band, scan_bands, **{slot: (piece, *rows_and_others)}, growths=growths)
-        found = list(zip((slab.number for slab in own), tallies, strict=True))
-        yield send(piece, scan_bands, **{f"inner {slot}": found})
+        numbered = list(zip((slab.number for slab in own), tallies, strict=True))
+        yield send(piece, scan_bands, **{f"inner {slot}": numbered})
         yield send(piece, find_influences, **{f"inner {slot}": (inner, bands)})
     yield send(piece, find_influences, slabs=[slab.unscanned() for slab in own])
 
@@ -280,12 +301,13 @@ def scan_bands(piece: int, inbox: Inbox) -> Iterator[Message]:
     """Count the pairs between slabs, and tell each slab how its rows fared."""
     (job,) = inbox["job"]
     target, scale = job.target, job.scale(x for some in inbox["growths"] for x in some)
-    factors = scale ** slabs.power_of_scale(target)
+    factors = job.kind.factors(target.measure, scale)
     yield send(piece, find_influences, job=job, factors=factors)
     for slot in job.scores if inbox["growths"] else ():
         homes, own, others = zip(*inbox.pop(slot), strict=True)
         ends = np.cumsum([len(part["kind"]) for part in own])
-        rows = slabs.scaled(target, join([*own, *others]), scale)
+        rows = join([*own, *others])
+        rows = job.kind.ordered(rows, factors[rows["kind"] // KINDS])
         is_tied = job.times.is_tied(rows["kind"] // KINDS)
         outcomes, tallies = slabs.outer_pairs(job.query.roles, target, rows, ends[-1], is_tied)
         tallies += sum(factors[slab] * x for some in inbox[f"inner {slot}"] for slab, x in some)
@@ -307,7 +329,9 @@ def find_influences(piece: int, inbox: Inbox) -> Iterator[Message]:
         ends = np.cumsum([len(slab.rows["time"]) for slab in own])
         for index, part in enumerate(np.split(outer, ends[:-1], axis=1)):
             won, pairs = part + factors[own[index].number] * inner[index]
-            terms[index].append((won - counts.concordance * pairs) / counts.total)
+            terms[index].append(
+                own[index].by_record((won - counts.concordance * pairs) / counts.total)
+            )
     found = [(slab, slab.influences(some)) for slab, some in zip(own, terms, strict=True)]
     yield from _to_subjects(job, piece, found)
 
@@ -348,15 +372,14 @@ def add_up_subjects(piece: int, inbox: Inbox) -> Iterator[Message]:
     later = totals[:0:-1].cumsum(axis=0)[::-1]
     for x in summaries:  # Pieces that share a slab agree on this, as its rows tie.
         drifts[x.slab + 1] = scale[x.slab] * x.drift[:-1] + later[x.slab] * x.drift[-1]
-    is_mean = isinstance(job.target.measure, Brier)
     means = totals.sum(axis=0) / size
-    drifts, unit = drifts.cumsum(axis=0) - means * is_mean, np.eye(len(means))
+    drifts, unit = drifts.cumsum(axis=0) - (0 if job.kind.is_centred else means), np.eye(len(means))
     influence = np.concatenate(
         [
             part["columns"] @ np.vstack([scale[x.slab] * unit, later[x.slab], drifts[x.slab]])
             for x, part in zip(summaries, parts, strict=True)
         ]
-    ) / (size if is_mean else 1)
+    ) / (1 if issubclass(job.kind, PairSlab) else size)
     if job.query.roles.has("cluster") and len(influence):
         rows = join(parts, ["cluster", "size"])
         clusters = factorize(rows["cluster"])
@@ -378,13 +401,17 @@ class _Known(Sample):
         return next(self.known, Estimate(value, (Part(1.0, np.zeros(1)),)))
 
 
-def conclude(inbox: Inbox) -> tuple[Cohort, ResultRows]:
-    """Run the measure on the digest, for its formula, counts and notes."""
+def conclude(inbox: Inbox) -> tuple[Cohort, Sequence[ResultRows]]:
+    """Run the statistic on the digest, for its formula, counts and notes."""
     (job,) = inbox["job"]
-    measure, horizon, models = job.target
-    cohort = _digested(job, inbox["digest"])
+    counts = {x: np.sum([each[x] for each in inbox["counts"]], axis=0) for x in inbox["counts"][0]}
+    cohort = replace(_digested(job, inbox["digest"]), n_missing=counts["n_missing"])
     tallies = [sum(inbox[slot], np.zeros(len(TALLIES)))[:, None] for slot in job.scores]
     known = _estimates(job, inbox, tallies)
+    subjects, *sizes = np.sum(inbox["clusters"] or [[cohort.n[0], 0, 0]], axis=0)[:, None]
+    measure, horizon, models = job.target
+    if isinstance(measure, KaplanMeier):
+        return cohort, _curve(measure, cohort, known, are_few(*sizes))
     each = len(known) // len(models)
     settings = [
         measure.setting(_Known(cohort, known=iter(known[i * each : (i + 1) * each])), horizon)
@@ -397,16 +424,30 @@ def conclude(inbox: Inbox) -> tuple[Cohort, ResultRows]:
         else measure.judge(settings[0], predictions[0])
     )
     columns = {**settings[0].counts, **judged, **dict(zip(TALLIES, tallies[0], strict=True))}
-    subjects, *sizes = np.sum(inbox["clusters"] or [[cohort.n[0], 0, 0]], axis=0)[:, None]
     for name, estimate in judged.items():
         if isinstance(estimate, Estimate):
             se = estimate.error()
             if METRICS[name].sample_variance:
                 se = se * np.sqrt(np.where(subjects > 1, subjects / (subjects - 1), 0.0))
             columns[name] = estimate.with_error(se).noting_few(are_few(*sizes))
-    counts = {name: sum(x[name] for x in inbox["counts"]) for name in inbox["counts"][0]}
-    (rows,) = measure.rows_of(models, [ResultRows(measure.label(job.target) | counts | columns)])
-    return cohort, rows
+    rows = ResultRows(measure.label(job.target) | counts | columns)
+    return cohort, measure.rows_of(models, [rows])
+
+
+def _curve(
+    statistic: KaplanMeier, cohort: Cohort, risks: list[Estimate], few: Mask
+) -> list[ResultRows]:
+    """Read the digest's curve, once it has the true values at the horizons."""
+    curve = ProductLimit.of(cohort, of_incidence=statistic.of_incidence)
+    for horizon, risk in zip(statistic.times, risks, strict=False):
+        last = curve.records.searchsorted(cohort.risk_sets.until(horizon)).item() - 1
+        # If everyone has had the event, the digest says so without rounding.
+        if last >= 0 and curve.estimate[last] != statistic.of_incidence:
+            curve.estimate[last : last + 1] = (
+                risk.value if statistic.of_incidence else 1 - risk.value
+            )
+            curve.se[last : last + 1] = risk.error()
+    return statistic.at_horizons(cohort, curve, few)
 
 
 def _digested(job: Job, parts: list[Rows]) -> Cohort:
@@ -419,14 +460,11 @@ def _estimates(job: Job, inbox: Inbox, tallies: list[Matrix]) -> list[Estimate]:
     """The estimates, with errors from independent sources that they share."""
     if not inbox["influence"]:
         return []
-    loadings, measure = _reduced(np.concatenate(inbox["influence"])), job.target.measure
-    values = [Counts(*some[:3]).concordance for some in tallies]
-    if isinstance(measure, Brier):
-        values = list(inbox["means"][0][:, None])
-    elif isinstance(measure, Auc):
-        values = list(map(snap_rounding, values))
+    loadings, values = _reduced(np.concatenate(inbox["influence"])), inbox["means"][0][:, None]
+    if issubclass(job.kind, PairSlab):
+        values = [Counts(*some[:3]).concordance for some in tallies]
     sources = [np.ones(1) for _ in loadings]
     return [
-        Estimate(value, tuple(map(Part, slopes, sources)))
+        Estimate(snap_rounding(value), tuple(map(Part, slopes, sources)))
         for value, slopes in zip(values, loadings.T, strict=True)
     ]

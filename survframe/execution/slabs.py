@@ -1,12 +1,12 @@
-"""What a measure does with one slab, which is a run of time, and with one band of scores.
+"""What each statistic does with one slab, which is a run of time, and with one band of scores.
 
 A slab is scanned as a cohort of its own, with a stand-in for all who leave later. So its G starts
 at 1, and its weights of time are scaled once the `growth` of 1 / G in earlier slabs is known.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from survframe.cached import cached
 from survframe.estimators.pairs import Counts, count_ties, earlier_mass, wins
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions, Score
-from survframe.estimators.time_weights import PETO, TIME_WEIGHTS
+from survframe.estimators.time_weights import PETO, TIME_WEIGHTS, influence_of_sum
 from survframe.execution.cuts import Rows, join, take
 from survframe.inference.estimate import Estimate
 from survframe.inputs.cohort import Cohort
@@ -25,7 +25,6 @@ from survframe.kernels.rank_tree import Pass
 from survframe.kernels.records import CENSORED
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import cross, factorize
-from survframe.measures.concordance import Concordance
 from survframe.measures.measure import Target
 
 KINDS = 4
@@ -37,19 +36,6 @@ def as_cohort(roles: ColumnRoles, rows: Rows) -> Cohort:
     clusters = {column.slot: rows["cluster"] for column in roles["cluster"] if "cluster" in rows}
     columns = {name: Values(values) for name, values in (rows | clusters).items()}
     return Cohort(roles, {}, columns, Partition.whole(len(rows["time"])), np.zeros(1))
-
-
-@dataclass(frozen=True, eq=False)
-class Recorder(Sample):
-    """A sample that notes the values of which a formula takes the means."""
-
-    averaged: list[Array] = field(default_factory=list)
-
-    def estimate(
-        self, value: Floats, values: Array, influence_of: Callable[[Array], Floats] | None = None
-    ) -> Estimate:
-        self.averaged.append(values)
-        return super().estimate(value, values, influence_of)
 
 
 class Influences(NamedTuple):
@@ -70,6 +56,9 @@ class Influences(NamedTuple):
 class Slab:
     """Some rows of a slab, stand-ins for the rest of it, and the weight of later slabs."""
 
+    is_centred: ClassVar[bool] = True
+    """Whether its influences on a sum already allow for the weight that the sum is divided by."""
+
     roles: ColumnRoles
     target: Target
     number: int
@@ -78,7 +67,11 @@ class Slab:
     others: Rows
     later: float
 
-    def unscanned(self) -> "Slab":
+    @property
+    def measure(self) -> Any:
+        return self.target.measure
+
+    def unscanned(self) -> Self:
         """The same slab without its scans and scores, to send on."""
         scores = {column.slot for column in self.target.columns}
         return replace(self, rows={x: self.rows[x] for x in self.rows if x not in scores})
@@ -86,10 +79,10 @@ class Slab:
     @cached
     def cohort(self) -> Cohort:
         time = self.rows["time"]
-        limits = [x.through for x in self.target.measure.horizons if abs(x.through) < np.inf]
+        limits = [x.through for x in self.measure.horizons if abs(x.through) < np.inf]
         end = 2 * max(abs(time.max().item()), *limits, 0) + 1
-        end = np.array([end if time.dtype.kind == "f" else min(end, 2**63 - 1)], time.dtype)
-        last = take(self.rows, slice(1)) | {"time": end, "status": np.array([CENSORED], np.int8)}
+        beyond = np.array([end if time.dtype.kind == "f" else min(end, 2**63 - 1)], time.dtype)
+        last = take(self.rows, slice(1)) | {"time": beyond, "status": np.array([CENSORED], np.int8)}
         rows = join([self.rows, self.others, last | {"weight": np.array([self.later])}])
         del rows["frequency"]
         return as_cohort(self.roles, rows | {"case_weight": rows["weight"]})
@@ -100,114 +93,184 @@ class Slab:
         placed[self.cohort.risk_sets.order] = values
         return placed[: len(self.rows["time"])]
 
-    @cached
-    def _is_own(self) -> Mask:
-        return self.cohort.risk_sets.order < len(self.rows["time"])
+    def by_record(self, values: Floats) -> Floats:
+        """The reverse, with 0 for the stand-ins."""
+        padded = np.append(values, np.zeros(len(self.cohort) - len(values)))
+        return self.cohort.risk_sets.arrange(padded)
 
     @cached
-    def _at(self) -> AtHorizon:
-        measure, horizon, _ = self.target
-        at: AtHorizon = measure.setting(Sample(self.cohort), horizon)
+    def is_own(self) -> Mask:
+        return self.cohort.risk_sets.order < len(self.rows["time"])
+
+    @property
+    def growth(self) -> float:
+        return float(self.cohort.risk_sets.factor(*PETO)[-1])
+
+    def terms(self) -> list[Floats]:
+        """Each record's term of each sum, where no pairs are needed to find them."""
+        raise NotImplementedError
+
+    def influence_of_sum(self, terms: Floats) -> Floats:
+        raise NotImplementedError
+
+    def influences(self, sums: Sequence[Floats]) -> Influences:
+        later = np.zeros(len(self.cohort))
+        later[-1] = 1.0
+        found = [self.influence_of_sum(terms) for terms in (*sums, later)]
+        columns = np.stack([*map(self.by_row, found), self.rows["weight"]])
+        drift = np.array([x[-1] for x in found]) - [x[-1] for x in (*sums, later)]
+        drift /= self.later or 1
+        return Influences(self.number, columns, np.array([x @ self.is_own for x in sums]), drift)
+
+
+class CurveSlab(Slab):
+    """The risk by each horizon, from which the Kaplan-Meier curve is read."""
+
+    def terms(self) -> list[Floats]:
+        risk_sets = self.cohort.risk_sets
+        weights = risk_sets.factor(*PETO)
+        return [risk_sets.event_weights(weights, risk_sets.until(x)) for x in self.measure.times]
+
+    def influence_of_sum(self, terms: Floats) -> Floats:
+        risk_sets = self.cohort.risk_sets
+        found = influence_of_sum(
+            risk_sets, risk_sets.strata.ends, terms, NO_FLOATS, PETO, mean=True
+        )
+        found *= risk_sets.size
+        found[-1] += terms[-1]  # Later slabs allow for their own numbers at risk.
+        return found
+
+
+class HorizonSlab(Slab):
+    """Cases and controls, weighted by 1 / G up to a horizon."""
+
+    @cached
+    def at(self) -> AtHorizon:
+        at: AtHorizon = self.measure.setting(Sample(self.cohort), self.target.horizon)
         return at
 
     @property
     def growth(self) -> float:
-        """The factor by which 1 / G grows in this slab, up to any horizon."""
-        if isinstance(self.target.measure, Concordance):
-            return float(self.cohort.risk_sets.factor(*PETO)[-1])
-        return float(self._at.mass[-1] / self.later)
+        return float(self.at.mass[-1] / self.later)
 
-    @cached
-    def _events(self) -> Floats:
-        risk_sets, measure = self.cohort.risk_sets, self.target.measure
-        assert isinstance(measure, Concordance)
-        factor = risk_sets.factor(*TIME_WEIGHTS[measure.weight[0]])
-        return risk_sets.event_weights(factor, risk_sets.until(measure.tau))
+    def influence_of_sum(self, terms: Floats) -> Floats:
+        return self.at.influence_of_sum(terms, NO_FLOATS)
+
+
+@dataclass(frozen=True, eq=False)
+class _Recorder(Sample):
+    averaged: list[Array] = field(default_factory=list)
+
+    def estimate(
+        self, value: Floats, values: Array, influence_of: Callable[[Array], Floats] | None = None
+    ) -> Estimate:
+        self.averaged.append(values)
+        return super().estimate(value, values, influence_of)
+
+
+class MeanSlab(HorizonSlab):
+    """Each mean that a measure's formula takes."""
+
+    is_centred = False
+
+    def terms(self) -> list[Floats]:
+        at = self.measure.setting(sample := _Recorder(self.cohort), self.target.horizon)
+        for model in self.target.models:
+            self.measure.judge(at, Predictions(self.cohort, model))
+        return [self.at.mass * values * self.is_own for values in sample.averaged]
+
+
+class PairSlab(Slab):
+    """Rows that are compared with those of other slabs, in bands of score."""
 
     def sides(self) -> Rows:
-        """Each row's mass as an event and as a partner, and its kind."""
-        if isinstance(self.target.measure, Concordance):
-            place = (self.rows["status"] + 1) * self.is_tied
-            events, partners = self.by_row(self._events), self.rows["weight"]
-        else:
-            place, mass = ~self.by_row(self._at.is_case), self.by_row(self._at.mass)
-            events, partners = mass * ~place, mass * place
-        kind = place.astype(np.int16) + KINDS * self.number
-        return {"kind": kind, "events": events, "partners": partners}
+        """Each row's kind, and its masses as one of the `events` and of their `partners`."""
+        raise NotImplementedError
 
     def inner_pairs(self, slot: str) -> tuple[Matrix, Floats]:
         """Each row's outcomes, and the tallies, of the pairs that the bands will not see."""
-        rows, tallies = self.rows, np.zeros(len(TALLIES))
-        if not isinstance(self.target.measure, Concordance):
-            return np.zeros((2, 1)), tallies
+        return np.zeros((2, 1)), np.zeros(len(TALLIES))
+
+    @staticmethod
+    def factors(measure: Any, scale: Floats) -> Floats:
+        """What each slab's events are multiplied by, given 1 / G at its start."""
+        return scale
+
+    @staticmethod
+    def ordered(rows: Rows, factor: Floats) -> Rows:
+        """A band's rows with their true masses, and a `time` that puts events before partners."""
+        raise NotImplementedError
+
+    def _kinds(self, place: Array) -> Array:
+        return place.astype(np.int16) + KINDS * self.number
+
+
+class AucSlab(PairSlab, HorizonSlab):
+    def sides(self) -> Rows:
+        is_case, mass = self.by_row(self.at.is_case), self.by_row(self.at.mass)
+        return {
+            "kind": self._kinds(~is_case),
+            "events": mass * is_case,
+            "partners": mass * ~is_case,
+        }
+
+    @staticmethod
+    def ordered(rows: Rows, factor: Floats) -> Rows:
+        masses = {side: rows[side] * factor for side in ("events", "partners")}
+        return rows | masses | {"time": rows["kind"] % KINDS}
+
+
+class ConcordanceSlab(PairSlab):
+    @cached
+    def _events(self) -> Floats:
+        risk_sets = self.cohort.risk_sets
+        factor = risk_sets.factor(*TIME_WEIGHTS[self.measure.weight[0]])
+        return risk_sets.event_weights(factor, risk_sets.until(self.measure.tau))
+
+    def sides(self) -> Rows:
+        kinds = self._kinds((self.rows["status"] + 1) * self.is_tied)
+        return {"kind": kinds, "events": self.by_row(self._events), "partners": self.rows["weight"]}
+
+    def inner_pairs(self, slot: str) -> tuple[Matrix, Floats]:
+        rows, cohort, events = self.rows, self.cohort, self._events
         if self.is_tied:  # Only the copies of a row are left.
+            outcomes, tallies = super().inner_pairs(slot)
             copies = rows["weight"] - rows["weight"] / rows["frequency"]
-            tallies[-1] = self.by_row(self._events) @ copies / 2
-            return np.zeros((2, 1)), tallies
-        cohort, events = self.cohort, self._events
+            tallies[-1] = self.by_row(events) @ copies / 2
+            return outcomes, tallies
         risk_sets, score = cohort.risk_sets, Score(cohort, self.target.columns[0], cohort[slot])
-        outcomes, counts = _outcomes(score, events, risk_sets.weight * self._is_own, self._is_own)
+        both, counts = _outcomes(score, events, risk_sets.weight * self.is_own, self.is_own)
         frequency = np.append(rows["frequency"], 1.0)
         ties = count_ties(risk_sets, score.ranks.rank, risk_sets.weight, frequency, events)
-        return np.stack([*map(self.by_row, outcomes)]), np.concatenate([*counts, *ties.values()])
+        return np.stack([*map(self.by_row, both)]), np.concatenate([*counts, *ties.values()])
 
-    def means(self) -> Influences:
-        """The influences on the sums behind each mean that the formula takes, for each model."""
-        measure, horizon, models = self.target
-        sample = Recorder(self.cohort)
-        for model in models:
-            measure.judge(measure.setting(sample, horizon), Predictions(self.cohort, model))
-        terms = [self.by_row(self._at.mass * values) for values in sample.averaged]
-        return self.influences(terms)._replace(growth=self.growth)
+    @staticmethod
+    def factors(measure: Any, scale: Floats) -> Floats:
+        return scale ** TIME_WEIGHTS[measure.weight[0]].survival
 
-    def influences(self, terms: Sequence[Floats]) -> Influences:
-        """The influences on sums of terms. Concordance holds its weights of time fixed."""
-        weight, totals = self.rows["weight"], np.array([term.sum() for term in terms])
-        if isinstance(self.target.measure, Concordance):
-            columns = np.stack([*terms, np.zeros(len(weight)), weight])
-            return Influences(self.number, columns, totals, np.zeros(len(terms) + 1))
-        own, drift = zip(*self._through_censoring(terms), strict=True)
-        return Influences(self.number, np.stack([*own, weight]), totals, np.array(drift))
+    @staticmethod
+    def ordered(rows: Rows, factor: Floats) -> Rows:
+        return rows | {"events": rows["events"] * factor, "time": rows["kind"]}
 
-    def _through_censoring(self, terms: Sequence[Floats]) -> Iterator[tuple[Floats, Any]]:
-        risk_sets, others = self.cohort.risk_sets, np.zeros(len(self.others["time"]))
-        for own, later in [*((term, 0.0) for term in terms), (np.zeros(len(terms[0])), 1.0)]:
-            by_record = risk_sets.arrange(np.concatenate([own, others, [later]]))
-            influence = self._at.influence_of_sum(by_record, NO_FLOATS)
-            yield self.by_row(influence), (influence[-1] - later) / self.later if self.later else 0
-
-
-def scaled(target: Target, rows: Rows, scale: Floats) -> Rows:
-    """Give the sides of rows their true masses, given 1 / G at the start of each slab."""
-    factor = scale[rows["kind"] // KINDS]
-    if isinstance(target.measure, Concordance):
-        return rows | {"events": rows["events"] * factor ** power_of_scale(target)}
-    return rows | {side: rows[side] * factor for side in ("events", "partners")}
-
-
-def power_of_scale(target: Target) -> int:
-    measure = target.measure
-    return TIME_WEIGHTS[measure.weight[0]].survival if isinstance(measure, Concordance) else 1
+    def influence_of_sum(self, terms: Floats) -> Floats:
+        return terms  # The weights of time are held fixed.
 
 
 def outer_pairs(
     roles: ColumnRoles, target: Target, rows: Rows, count: int, is_tied: Mask
 ) -> tuple[Matrix, Floats]:
-    """The outcomes of a band's first `count` rows against other kinds, and the tallies.
+    """The outcomes of a band's first `count` rows, and the tallies. The rest are stand-ins.
 
-    The rest are stand-ins. `is_tied` marks the rows of slabs that are one time.
+    `is_tied` marks the rows of slabs that are one time.
     """
-    is_concordance = isinstance(target.measure, Concordance)
-    time = (rows["kind"] if is_concordance else rows["kind"] % KINDS).astype(np.int64)
+    time = rows["time"].astype(np.int64)
     cohort = as_cohort(roles, {"time": time, "status": np.zeros(len(time), np.int8)})
     risk_sets, score = cohort.risk_sets, Score(cohort, target.columns[0], rows["score"])
-    sides = (risk_sets.arrange(rows[side]) for side in ("events", "partners"))
-    outcomes, counts = _outcomes(score, next(sides), next(sides), risk_sets.order < count)
-    tied = np.flatnonzero(is_tied & (rows["events"] > 0) & is_concordance)
+    events, partners = (risk_sets.arrange(rows[side]) for side in ("events", "partners"))
+    both, counts = _outcomes(score, events, partners, risk_sets.order < count)
+    tied = np.flatnonzero(is_tied & (rows["events"] * rows["partners"] > 0))
     ties = _ties(take(rows, tied), tied < count) if len(tied) else np.zeros(2)
-    return np.stack([risk_sets.by_row(x)[:count] for x in outcomes]), np.concatenate(
-        [*counts, ties]
-    )
+    return np.stack([risk_sets.by_row(x)[:count] for x in both]), np.concatenate([*counts, ties])
 
 
 def _outcomes(

@@ -11,7 +11,7 @@ from survframe.inference.estimate import FEW_SUBJECTS, has_few_clusters
 from survframe.inference.reasons import COLLAPSE, Reason, no_rows, not_followed, note, null_where
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import Floats, Ints
+from survframe.kernels.arrays import Floats, Ints, Mask
 from survframe.kernels.segments import pick
 from survframe.measures.base import (
     COUNT,
@@ -40,13 +40,13 @@ class KaplanMeier(Statistic):
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
         curve = ProductLimit.of(cohort, of_incidence=self.of_incidence)
         if self.times:
-            return self._at_horizons(cohort, curve)
+            return self.at_horizons(cohort, curve, has_few_clusters(cohort.positive_weight))
         exits = {name: curve.exits[name] for name in self.exits}
         points = {"time": curve.time, "n_risk": curve.n_risk, **exits}
         columns = {"n_missing": cohort.n_missing, "note": note(no_rows(cohort))}
         return [ResultRows(columns, curve.times, points | self._describe(curve.estimate, curve.se))]
 
-    def _at_horizons(self, cohort: Cohort, curve: ProductLimit) -> list[ResultRows]:
+    def at_horizons(self, cohort: Cohort, curve: ProductLimit, has_few: Mask) -> list[ResultRows]:
         risk_sets, times = curve.counted, curve.times
         totals = np.stack([times.cumsum(curve.exits[name]) for name in self.exits], axis=1)
         at_risk, earlier, results = risk_sets.at_risk(), np.zeros(len(self.exits)), []
@@ -55,7 +55,7 @@ class KaplanMeier(Statistic):
             reasons = [no_rows(cohort), not_followed(cohort.positive_weight, horizon)]
             estimate = times.before(curve.estimate, passed, 0.0 if self.of_incidence else 1.0)
             se = times.before(curve.se, passed, 0.0)
-            few = has_few_clusters(cohort.positive_weight) & (se > 0), FEW_SUBJECTS
+            few = has_few & (se > 0), FEW_SUBJECTS
             so_far = times.before(totals, passed, 0.0)
             exits, earlier = (so_far - earlier).T, so_far
             columns = {

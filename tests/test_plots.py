@@ -357,6 +357,47 @@ def test_drawing_twice_on_given_axes_adds_to_them(rows):
     assert not plt.get_fignums()
 
 
+@pytest.mark.parametrize("method", ["cumulative_incidence", "time_weights", "net_benefit"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_no_curve_is_cut_off_by_the_scale_of_another(rows, method, order):
+    rare = rows.with_columns(status=pl.col("status") * (pl.int_range(pl.len()) % 10 == 0))
+    columns, options = (["risk"], YEAR) if method == "net_benefit" else ([], {})
+    ax = Figure().add_subplot()
+    for frame in (rare, rows)[::order]:
+        getattr(frame.surv, method)(*OUTCOME, *columns, **options).surv.plot(ax)
+    highest = max(np.nanmax(line.get_ydata()) for line in drawn(ax))
+    assert highest < ax.get_ylim()[1] < 1.2 * highest
+
+
+@pytest.mark.parametrize("times", [None, [100, 200, 300]])
+def test_a_second_curve_adds_a_row_to_the_numbers_at_risk(rows, times):
+    ax, parts = Figure().add_subplot(), [rows.filter(pl.col("time") < 500), rows]
+    for part in parts:
+        part.surv.kaplan_meier(*OUTCOME, times=times).surv.plot(ax)
+    assert words(ax.texts).count("Number at risk") == 1
+    cells = drawn(ax, "at_risk")
+    heights = sorted({cell.xyann[1] for cell in cells}, reverse=True)
+    for height, part in zip(heights, parts, strict=True):
+        found = {x.xy[0]: int(x.get_text()) for x in cells if x.xyann[1] == height}
+        assert found == {time: (part["time"] >= time).sum() for time in ax.get_xticks()}
+
+
+def test_a_flaring_band_does_not_push_rare_risks_into_a_corner(rows):
+    curve = rows.surv.calibration_curve(*OUTCOME, "risk", **YEAR).with_columns(
+        pl.col("predicted", "observed", "conf_low") / 10, conf_high=0.9
+    )
+    assert curve["observed"].max() < curve.surv.plot().get_xlim()[1] < 0.11
+    bins = call(rows, "calibration")
+    assert bins.surv.plot().get_ylim()[1] >= bins["conf_high"].max()
+
+
+def test_a_last_month_without_an_estimate_shows_as_a_gap(centres):
+    young = centres.filter((pl.col("month") < date(2024, 6, 1)) | (pl.col("time") < 0.5))
+    result = young.surv.auc(*OUTCOME, "score", times=1, by="month")
+    assert result["auc"][-1] is None
+    assert result.surv.plot().get_xlim()[1] > mpl.dates.date2num(date(2024, 6, 1))
+
+
 def test_fifty_groups_stay_legible():
     frame = simulate(3000, groups=50)
     ax = frame.surv.concordance(*OUTCOME, "score", by="group").surv.plot()
@@ -398,8 +439,14 @@ def test_thinning_keeps_ends_spikes_and_gaps():
 
 
 def test_what_has_no_picture_is_refused(rows):
-    for frame in (rows, rows.surv.rank_test(*OUTCOME, "sex", detail=True)):
-        with pytest.raises(survframe.ColumnError, match="not those of an estimate or a curve"):
+    for frame, message in (
+        (rows, "not those of an estimate or a curve"),
+        (rows.surv.rank_test(*OUTCOME, "sex"), "with the arms in `by`"),
+        (rows.surv.rank_test(*OUTCOME, "sex", detail=True), "with the arms in `by`"),
+        (rows.surv.obrien_test(*OUTCOME, "age"), "the score's `concordance`"),
+        (rows.surv.explained_variation(*OUTCOME, "age", **YEAR), "that of `predictiveness`"),
+    ):
+        with pytest.raises(survframe.ColumnError, match=message):
             frame.surv.plot()
     result = call(rows, "concordance")
     with pytest.raises(survframe.DataError, match="no rows"):

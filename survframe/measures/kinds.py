@@ -133,11 +133,7 @@ class Kind:
             }:
                 break
         else:
-            raise ColumnError(
-                f"The frame has the columns {listed(names)}, which are not those of an estimate or "
-                "a curve. Give the result of a method such as `concordance`, `auc` or "
-                "`kaplan_meier`, and keep its column names."
-            )
+            raise _unknown(names)
         # Keys come first, and one may be named like another method's estimate.
         method = max(fits, key=lambda kind: (_shadows(kind), names.index(fits[kind][0])))
         marks = fits[method]
@@ -171,6 +167,25 @@ class Kind:
             return self
         own = _KINDS[source].labels + (("metric",) if _KINDS[source].estimates else ())
         return replace(self.with_keys(set(self.labels) - set(own)), source=source)
+
+
+def _unknown(names: Sequence[Hashable]) -> ColumnError:
+    if {"statistic", "p_value"} <= set(names):
+        return ColumnError(
+            "The frame holds a test, which has no estimate to draw or to pool. For `rank_test`, "
+            "use `kaplan_meier` or `cumulative_incidence` with the arms in `by`. For "
+            "`obrien_test`, use the score's `concordance`."
+        )
+    if "explained_variation" in names:
+        return ColumnError(
+            "The result of `explained_variation` has no errors, so it is neither drawn nor "
+            "pooled. Its picture is that of `predictiveness`, the curve that it sums up."
+        )
+    return ColumnError(
+        f"The frame has the columns {listed(names)}, which are not those of an estimate or a "
+        "curve. Give the result of a method such as `concordance`, `auc` or `kaplan_meier`, and "
+        "keep its column names."
+    )
 
 
 def _shadows(method: str) -> bool:

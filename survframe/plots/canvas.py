@@ -142,6 +142,12 @@ def _share_limits(axes: list[Axes]) -> None:
                 ax.set(**{f"{name}lim": (limits.min(), limits.max())})
 
 
+def rise_from_zero(ax: Axes, top: float | None = None) -> None:
+    """Start the y axis at 0. By default it ends above all that the Axes hold by now."""
+    ax.autoscale(axis="y")
+    ax.set_ylim(0, top)
+
+
 def titles(ax: Axes, x: str, y: str, size: Size) -> Size:
     ax.set_xlabel(text.wrapped(x, size.width + 0.4))
     ax.set_ylabel(text.wrapped(y, size.height + 0.4))

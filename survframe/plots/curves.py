@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from survframe.kernels.arrays import Floats
-from survframe.plots.canvas import REFERENCE, SQUARE, WIDE, Size
+from survframe.plots.canvas import REFERENCE, SQUARE, WIDE, Size, rise_from_zero
 from survframe.plots.chart import Chart
 from survframe.plots.result import Result
 
 _UNIT = (-0.02, 1.02)
 _MOST_HISTOGRAMS = 4
 _MOST_BARS = 5
-_BENEFITS = ("estimate", "guide")
 
 
 def roc(result: Result, ax: Axes) -> Size:
@@ -39,12 +39,24 @@ def calibration(result: Result, ax: Axes) -> Size:
     predicted, is_smooth = result.numbers("predicted"), result.kind.method == "calibration_curve"
     chart.lines(predicted, result.numbers("observed"), marks=not is_smooth)
     chart.diagonal()
-    # Rare events would sit in one corner of the unit square.
-    top = min(1.02, 1.05 * max(*ax.dataLim.max, 1e-6))
+    # Rare events would sit in one corner of the unit square, or of a band that flares at its end.
+    bars = [
+        bar.ravel()
+        for x in ax.collections
+        if isinstance(x, LineCollection)
+        for bar in x.get_segments()
+    ]
+    top = min(1.02, 1.05 * np.nanmax(np.concatenate([[1e-6], _points(ax).ravel(), *bars])))
     ax.set(xlim=(0, top), ylim=(0, top))
+    ax.locator_params(nbins=6)  # Small risks have long labels.
     if is_smooth:
         _histograms(chart, predicted, result.numbers("share"))
     return chart.finish(result.by_horizon("Predicted risk"), "Observed risk", SQUARE, "upper left")
+
+
+def _points(ax: Axes) -> Floats:
+    """The x and y of the curves, with those of earlier pictures on these Axes."""
+    return np.vstack([x.get_xydata() for x in ax.lines if x.get_gid() in ("estimate", "guide")])
 
 
 def _histograms(chart: Chart, x: Floats, share: Floats) -> None:
@@ -102,10 +114,10 @@ def net_benefit(result: Result, ax: Axes) -> Size:
     guide.update(linestyle=":", color="0.2")
     ax.axhline(0, label="Treat none", **guide)
     # Treating all falls without bound, and only what lies above treating none matters.
-    if (top := np.fmax.reduce(np.fmax(benefit, of_all))) > 0:
+    points = _points(ax)
+    if (top := np.fmax.reduce(np.append(points[:, 1], of_all))) > 0:
         ax.set_ylim(-0.15 * top, 1.08 * top)
         if np.fmax.reduce(threshold) > 0.9:  # A narrower range was the caller's choice.
-            points = np.vstack([x.get_xydata() for x in ax.lines if x.get_gid() in _BENEFITS])
             last = points[points[:, 1] > 0.02 * top, 0].max(initial=0.02)
             ax.set_xlim(0, min(1, 1.15 * last + 0.01))
     return chart.finish(
@@ -116,7 +128,7 @@ def net_benefit(result: Result, ax: Axes) -> Size:
 def time_weights(result: Result, ax: Axes) -> Size:
     chart = Chart(result, ax, "time")
     chart.lines(result.numbers("time"), result.numbers("share"))
-    ax.set_ylim(bottom=0)
+    rise_from_zero(ax)
     return chart.finish(result.titled("Event time"), "Share of the weight", WIDE)
 
 

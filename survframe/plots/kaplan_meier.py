@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
 from survframe.inference.metrics import METRICS
 from survframe.kernels.arrays import Floats
-from survframe.plots import text
+from survframe.plots import canvas, text
 from survframe.plots.canvas import WIDE, Size
 from survframe.plots.chart import Chart, Series
 from survframe.plots.palette import MOST_NAMED
@@ -77,11 +78,14 @@ def kaplan_meier(result: Result, ax: Axes) -> Size:
             if chart.count <= MOST_NAMED:
                 _mark_censored(chart.ax, series, curve)
         chart.line(series, *drawn, steps=is_whole, marks=not is_whole)
-    chart.ax.set_ylim(0, 1.02 if name == "survival" else None)
-    times = _table_times(curves, is_closed, result.whole.numbers("time"))
+    canvas.rise_from_zero(ax, 1.02 if name == "survival" else None)
+    # A table that is on the Axes already keeps its times, and gains rows.
+    cells = [x for x in ax.texts if isinstance(x, Annotation) and x.get_gid() == "at_risk"]
+    shown = np.unique([cell.xy[0] for cell in cells])
+    times = _table_times(curves, is_closed, result.whole.numbers("time"), shown)
     if len(times) and chart.count <= MOST_NAMED and "n_risk" in result:
-        chart.ax.set_xticks(times)
-        _table(chart, curves, times)
+        ax.set_xticks(shown if cells else times)
+        _table(chart, curves, times, len({cell.xyann[1] for cell in cells}))
     return chart.finish(result.titled("Time"), METRICS[name].title, WIDE)
 
 
@@ -92,8 +96,10 @@ def _mark_censored(ax: Axes, series: Series, curve: Curve) -> None:
         ax.plot(x, y, "|", color=colour, markersize=5, markeredgewidth=0.8, gid="censored")
 
 
-def _table_times(curves: list[Curve], is_closed: bool, in_all_panels: Floats) -> Floats:
-    """Times at which every number at risk is known."""
+def _table_times(
+    curves: list[Curve], is_closed: bool, in_all_panels: Floats, shown: Floats
+) -> Floats:
+    """Times at which every number at risk is known, among those `shown` if there are any."""
     times = [curve.time for curve in curves if len(curve.time)]
     if not times:
         return np.empty(0)
@@ -102,14 +108,16 @@ def _table_times(curves: list[Curve], is_closed: bool, in_all_panels: Floats) ->
         if any(curve.left()[-1] for curve in curves if len(curve.time)):  # It was cut short.
             last = max(time[-1] for time in times)
         ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
+        ticks = shown if len(shown) else ticks
         return np.extract((first <= ticks) & (ticks <= last), ticks)
     are_horizons = not all(curve.is_whole() for curve in curves) or len(times[0]) <= _MOST_COLUMNS
     if are_horizons and all(np.array_equal(time, times[0]) for time in times):
-        return times[0][:: -(-len(times[0]) // _MOST_COLUMNS)]
+        step = -(-len(times[0]) // _MOST_COLUMNS)
+        return np.intersect1d(times[0], shown) if len(shown) else times[0][::step]
     return np.empty(0)
 
 
-def _table(chart: Chart, curves: list[Curve], times: Floats) -> None:
+def _table(chart: Chart, curves: list[Curve], times: Floats, n_earlier: int) -> None:
     def write(words: str, x: float, line: int, shift: float = 0, **style: Any) -> None:
         # Hung from the axis title, so that it clears a title of any size.
         chart.ax.annotate(
@@ -126,8 +134,9 @@ def _table(chart: Chart, curves: list[Curve], times: Floats) -> None:
 
     counts = [[f"{count:,.0f}" for count in curve.at_risk(times)] for curve in curves]
     clear = -6 - 2.5 * max(len(row[0]) for row in counts)
-    write("Number at risk", 0, 0, ha="left", fontweight="bold")
-    for line, (series, row) in enumerate(zip(chart.series, counts, strict=True), 1):
+    if not n_earlier:
+        write("Number at risk", 0, 0, ha="left", fontweight="bold")
+    for line, (series, row) in enumerate(zip(chart.series, counts, strict=True), 1 + n_earlier):
         write(series.name, 0, line, clear, ha="right", color=series.style["color"])
         for time, count in zip(times, row, strict=True):
             write(count, time, line, ha="center", gid="at_risk")

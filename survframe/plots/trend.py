@@ -62,6 +62,8 @@ def trend(result: Result, ax: Axes, along: str) -> canvas.Size:
         chart.lines(x, value, marks=True, joined=is_ordered)
         if along != "share":
             chart.dodge()
+    if along in result.keys:  # A last month without an estimate must show as a gap.
+        ax.update_datalim(np.column_stack([x, np.ones_like(x)]), updatey=False)
     references = estimates.references(result)
     if along == "share" and result.constant("metric") == "sensitivity":
         ax.axline((0, 0), slope=1, **canvas.REFERENCE)

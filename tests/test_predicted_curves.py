@@ -456,3 +456,18 @@ def test_few_rows_at_the_end_do_not_widen_a_mean_over_time(method, option):
     row = getattr(frame.surv, method)(*OUTCOME, curve, **span).row(0, named=True)
     assert row["n_controls"] <= 2
     assert row["conf_high"] - row["conf_low"] == pytest.approx(3.92 * row["se"], rel=0.05)
+
+
+def test_a_curve_prints_in_one_line():
+    assert repr(Curve("values", np.arange(1.0, 2001), name="forest")) == (
+        "Curve(2,000 times from 1.0 to 2000.0, kind='survival', between='linear', name='forest')"
+    )
+
+
+def test_curves_given_in_the_wrong_way_are_told_the_right_one():
+    with pytest.raises(OptionError, match=r"give a list of curves, and label each"):
+        FRAME.surv.concordance(*OUTCOME, {"first": CURVE, "second": CURVE})
+    with pytest.raises(ColumnError, match=r"give survframe\.Curve\(values, times\)"):
+        FRAME.surv.concordance(*OUTCOME, np.array([np.exp] * len(FRAME)))
+    with pytest.raises(OptionError, match=r"`score\.times` is 2\.0, but the time is a duration"):
+        FRAME.surv.concordance(pl.duration(days="time"), "status", Curve(NAMES, np.array(GRID)))

@@ -228,3 +228,10 @@ def test_grades_in_the_order_of_text_are_refused(form):
         rows.surv.concordance("time", None, "score")
     rows["score"] = pd.Categorical(grades, grades, ordered=True)
     assert rows.surv.concordance("time", None, "score")["concordance"].item() == 1
+
+
+@pytest.mark.parametrize("form", ["2025-11-{}", "{}/11/2025", "{}-Nov-25", "2025-11-{} 08:30:00"])
+def test_a_time_of_unparsed_dates_is_told_to_parse_and_subtract(form):
+    frame = pl.DataFrame({"left": [form.format(day) for day in (10, 20)], "status": [1, 0]})
+    with pytest.raises(DataError, match=r"These are dates.*subtract the date of entry"):
+        frame.surv.kaplan_meier("left", "status")

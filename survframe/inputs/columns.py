@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Hashable, Iterable, Mapping, Sized
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from survframe.errors import ColumnError
@@ -47,7 +48,9 @@ class Column:
 
 def absent(argument: str, name: object, names: Iterable[Hashable]) -> ColumnError:
     """The error for a column that the frame lacks."""
-    if getattr(name, "ndim", None) == 2 and isinstance(name, Sized):
+    # scikit-survival predicts an array of functions.
+    has_functions = isinstance(name, np.ndarray) and any(map(callable, name.flat[:1]))
+    if has_functions or (getattr(name, "ndim", None) == 2 and isinstance(name, Sized)):
         return ColumnError(
             f"`{argument}` is a {type(name).__name__}, but must name a column. If each row is a "
             "predicted curve, give survframe.Curve(values, times)."

@@ -1,7 +1,7 @@
 """The predicted curve that a user gives."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -18,7 +18,7 @@ Between = Literal["linear", "step"]
 _MOST_TIMES = 100_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Curve:
     """A predicted curve for each row. It stands wherever a score or a risk does.
 
@@ -46,7 +46,7 @@ class Curve:
     0.6028...
     """
 
-    values: Any = field(repr=False)
+    values: Any
     times: Iterable[Time]
     _: KW_ONLY
     kind: CurveKind = "survival"
@@ -59,6 +59,18 @@ class Curve:
         if not isinstance(self.name, str | None):
             raise OptionError(f"`name` is {quoted(self.name)}. Give some text.")
         object.__setattr__(self, "times", several("times", self.times, _MOST_TIMES))
+        if isinstance(self.values, list) and any(isinstance(x, Curve) for x in self.values[:1]):
+            raise OptionError(
+                "A curve stands where a column should. For several models, give a list of "
+                "curves, and label each with Curve(name=)."
+            )
+
+    def __repr__(self) -> str:
+        times = tuple(self.times)
+        return (
+            f"Curve({len(times):,} times from {times[0]} to {times[-1]}, kind={self.kind!r}, "
+            f"between={self.between!r}, name={self.name!r})"
+        )
 
 
 def as_lists(

@@ -13,6 +13,7 @@ from survframe.inputs.options import listed
 from survframe.kernels.arrays import Array, Mask
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.](\d\d){1,2})([T ]|$)"
 _EXACT_IN_FLOATS = 2**53
 ROUNDING = 1e-6
 """How far a few steps in float32 can take a probability past 0 or 1."""
@@ -82,6 +83,12 @@ def _not_numbers(column: Column, distinct: pa.Array) -> ColumnError | DataError:
     odd = distinct.filter(pc.invert(pc.match_substring_regex(distinct, _NUMBER)))
     found = f"{column} must hold numbers, but holds {listed(odd[:5].to_pylist())}"
     found += f" and {len(odd[5:]):,} more." if len(odd[5:]) else "."
+    are_dates = 2 * len(odd.filter(pc.match_substring_regex(odd, _DATE))) > len(distinct)
+    if are_dates and column.argument in ("time", "start"):
+        return DataError(
+            f"{found} These are dates, and it needs the time since follow-up began. Parse them "
+            "(str.to_date in polars, pd.to_datetime in pandas), and subtract the date of entry."
+        )
     if len(odd) == len(distinct) and column.argument in ("score", "reference"):
         error = ColumnError if pa.types.is_dictionary(column.type) else DataError
         return error(

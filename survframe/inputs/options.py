@@ -18,6 +18,8 @@ _MOST_LISTED = 12
 
 def quoted(value: object) -> str:
     """Quote a value for a message. Python refuses to write out the largest integers."""
+    if isinstance(value, np.number) and is_number(value):
+        return str(value)
     is_huge = isinstance(value, int | Fraction) and not _fits_float(value)
     return "too large a number" if is_huge else f"{value!r:.60}"
 
@@ -25,7 +27,7 @@ def quoted(value: object) -> str:
 def listed(values: Iterable[object]) -> str:
     """Quote values for a message."""
     items = list(values)
-    shown = ", ".join(f"{item!r:.60}" for item in items[:_MOST_LISTED])
+    shown = ", ".join(map(quoted, items[:_MOST_LISTED]))
     more = len(items) - _MOST_LISTED
     return f"{shown} and {more:,} more" if more > 0 else shown
 

@@ -29,7 +29,8 @@ class Layout(NamedTuple):
 
     def read(self, columns: tuple[Column, ...], scale: Scale) -> "Prediction":
         own, argument = columns[self.columns.start : self.columns.stop], columns[0].argument
-        grid = tuple(scale.horizon(argument, time) for time in self.times)
+        named = argument if self.is_mapping else f"{argument}.times"
+        grid = tuple(scale.horizon(named, time) for time in self.times)
         if self.is_mapping and len(own) == len(grid):
             order = sorted(range(len(grid)), key=grid.__getitem__)
             own, grid = tuple(own[i] for i in order), tuple(grid[i] for i in order)

@@ -398,6 +398,13 @@ def test_a_last_month_without_an_estimate_shows_as_a_gap(centres):
     assert result.surv.plot().get_xlim()[1] > mpl.dates.date2num(date(2024, 6, 1))
 
 
+def test_a_forest_is_not_drawn_over_another(rows):
+    ax = rows.surv.concordance(*OUTCOME, "age").surv.plot()
+    with pytest.raises(survframe.OptionError, match="Stack the results"):
+        rows.surv.concordance(*OUTCOME, "risk").surv.plot(ax)
+    assert words(ax.get_yticklabels()) == ["age"]
+
+
 def test_fifty_groups_stay_legible():
     frame = simulate(3000, groups=50)
     ax = frame.surv.concordance(*OUTCOME, "score", by="group").surv.plot()

@@ -8,7 +8,7 @@ import pyarrow as pa
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from survframe.errors import DataError
+from survframe.errors import DataError, OptionError
 from survframe.kernels.arrays import Floats, Ints, Mask
 from survframe.plots import canvas, estimates, text
 from survframe.plots.palette import COLOURS, Palette, faint
@@ -31,6 +31,11 @@ class Marks(NamedTuple):
 
 
 def forest(result: Result, ax: Axes) -> canvas.Size:
+    if any(line.get_gid() == "estimate" for line in ax.lines):
+        raise OptionError(
+            "`ax` holds a picture already, whose marks a forest plot would give the wrong names. "
+            "Stack the results, with a column in front to tell them apart, and draw them once."
+        )
     down, across = _arrange(result)
     is_own = np.isnan(result.numbers("n_groups")) | (result.kind.method == "heterogeneity")
     count = int(is_own.sum())

@@ -179,6 +179,14 @@ def test_dask_cuts_only_what_may_be_large(tmp_path):
         assert ("_scatter" in frame.surv.concordance(*COLUMNS).expr.tree_repr()) == is_cut
 
 
+def test_spark_cuts_only_what_it_knows_to_be_large(spark):
+    listed = spark.session.createDataFrame([(1.0, 1, 0.5)], COLUMNS)
+    many = spark.session.range(10**8).selectExpr("id time", "id % 2 status", "id score")
+    for frame, is_cut in ((listed, False), (spark.spread(FRAME), False), (many, True)):
+        plan = survframe.surv(frame).concordance(*COLUMNS)._jdf.queryExecution().analyzed()
+        assert ("FlatMapGroupsInArrow" in plan.toString()) == is_cut
+
+
 @pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_dask_refuses_to_gather_what_a_worker_cannot_hold(monkeypatch):
     monkeypatch.setattr("survframe.accessors.dask._memory", lambda: 20_000)

@@ -85,5 +85,5 @@ def check_room(rows: int, memory: int | None) -> None:
             f"This call needs {rows:,} rows or more in one worker, which has {memory / 1e9:.3g} "
             "GB. Give the workers more memory, round the times and scores so that rows repeat, or "
             "split the rows with `by`. Without `by`, `concordance`, `auc`, `brier` and "
-            "`kaplan_meier` at `times` spread a frame of 8 or more partitions over the workers."
+            "`kaplan_meier` at `times` spread large files, in 8 or more parts, over the workers."
         )

@@ -37,6 +37,7 @@ _PLACE = "place"
 _MAIL = "piece long, step string, body binary"
 _BYTES_OF_A_PIECE = 16 * 2**20
 _MANY_PIECES = 4
+_UNKNOWN_SIZE = 2**50
 _ROWS_SCATTERED_AT_ONCE = 1_000_000
 _ARROW_TYPES = {
     "void": pa.null(),
@@ -127,11 +128,11 @@ def _arrow_type(argument: str, field: types.StructField) -> pa.DataType:
 
 
 def _count_pieces(rows: DataFrame) -> int:
-    """Go by Spark's own estimate of the size. Spark Connect does not tell it."""
+    """Go by Spark's own estimate of the size, if it has one. Spark Connect does not tell it."""
     if "_jdf" not in vars(rows):
-        return MOST_PIECES
+        return 1
     size = int(rows._jdf.queryExecution().optimizedPlan().stats().sizeInBytes())
-    return min(size // _BYTES_OF_A_PIECE + 1, MOST_PIECES)
+    return min(size // _BYTES_OF_A_PIECE + 1, MOST_PIECES) if size < _UNKNOWN_SIZE else 1
 
 
 def _in_pieces(plan: Plan, rows: DataFrame, schema: types.StructType) -> DataFrame:

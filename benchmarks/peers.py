@@ -14,6 +14,8 @@ import polars as pl
 from benchmarks.data import COVARIATES, GRID, HORIZON, HORIZONS
 from benchmarks.measure import apart, seconds
 
+SKSURV_TIES = 2e-3  # Its weights differ where an event ties with a censoring.
+
 
 @dataclass(frozen=True)
 class Python:
@@ -199,6 +201,7 @@ AUC = [
     Python(
         "sksurv.metrics.cumulative_dynamic_auc",
         lambda f, d: f(_structured(d), _structured(d), d["score"], HORIZONS)[0][0],
+        SKSURV_TIES,
     ),
     _score("score", "AUC", "AUC"),
 ]
@@ -230,6 +233,7 @@ BRIER = [
     Python(
         "sksurv.metrics.brier_score",
         lambda f, d: f(_structured(d), _structured(d), 1 - d["risk"], HORIZON)[1][0],
+        SKSURV_TIES,
     ),
     _score("risk", "Brier", "Brier"),
 ]
@@ -237,6 +241,7 @@ INTEGRATED_BRIER = [
     Python(
         "sksurv.metrics.integrated_brier_score",
         lambda f, d: f(_structured(d), _structured(d), d["curve"], GRID),
+        SKSURV_TIES,
     )
 ]
 _CPH = f"cph(Surv(time, status) ~ {' + '.join(COVARIATES)}, d, x=TRUE, y=TRUE)"

@@ -31,11 +31,17 @@ def to_duckdb(frame):
     return duckdb.from_arrow(frame.to_arrow()).select(*items)
 
 
+def to_pandas(frame):
+    converted = frame.to_pandas()
+    enums = [name for name, dtype in frame.schema.items() if dtype == pl.Enum]
+    return converted.assign(**{name: converted[name].cat.as_ordered() for name in enums})
+
+
 KINDS = {
     "polars": lambda frame: frame,
     "lazy": pl.DataFrame.lazy,
-    "pandas": pl.DataFrame.to_pandas,
-    "pandas-nullable": lambda frame: frame.to_pandas().convert_dtypes(),
+    "pandas": to_pandas,
+    "pandas-nullable": lambda frame: to_pandas(frame).convert_dtypes(),
     "pandas-arrow": lambda frame: to_arrow(frame).to_pandas(types_mapper=pd.ArrowDtype),
     "pyarrow": to_arrow,
     "duckdb": to_duckdb,

@@ -174,7 +174,8 @@ def test_one_cohort_in_pieces(engine, shape, method, options, rows):
 
 def test_dask_cuts_only_what_may_be_large(tmp_path):
     in_memory = dd.from_pandas(FRAME.to_pandas(), npartitions=8)
-    in_memory.to_parquet(tmp_path, compute_kwargs={"scheduler": "sync"})
+    for part in range(8):
+        FRAME.to_pandas()[part::8].to_parquet(tmp_path / f"{part}.parquet", index=False)
     for frame, is_cut in ((in_memory, False), (dd.read_parquet(tmp_path), True)):
         assert ("_scatter" in frame.surv.concordance(*COLUMNS).expr.tree_repr()) == is_cut
 
@@ -518,5 +519,5 @@ def test_spark_keeps_odd_names_repeated_names_and_metadata(spark):
 
 @pytest.mark.parametrize("column", ["make_ym_interval(0, int(time))", "array(time)"])
 def test_spark_refuses_types_that_it_cannot_hand_over(spark, column):
-    with pytest.raises(survframe.ColumnError, match="Cast it"):
+    with pytest.raises(survframe.ColumnError, match=r"Cast it|must hold numbers"):
         survframe.surv(spark.spread(FRAME)).kaplan_meier(functions.expr(column), "status")

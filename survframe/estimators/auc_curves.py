@@ -12,7 +12,7 @@ from survframe.estimators.steps import Steps
 from survframe.estimators.time_weights import influence_over_time
 from survframe.inference.estimate import Estimate, snap_rounding
 from survframe.inputs.risk_sets import RiskSets
-from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask
+from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask, empty
 from survframe.kernels.rank_tree import Pass
 from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
 from survframe.kernels.segments import pick
@@ -49,7 +49,8 @@ class AreaCurve:
         return [one.wins for one in wins(self.risk_sets, self.score.ranks, *passes)]
 
     def _so_far(self, values: Array) -> Floats:
-        return self.risk_sets.strata.cumsum(values).take(self.steps.cuts - 1)
+        last = self.steps.last
+        return self.risk_sets.strata.cumsum(values).take(last, out=empty(len(last)), mode="clip")
 
     @cached
     def _wins(self) -> tuple[Floats, Floats]:
@@ -77,7 +78,7 @@ class AreaCurve:
         if self.is_static:
             return (np.zeros(len(cuts)),) * 3
         followed = cuts < own.broadcast(strata.ends)
-        change = beaten * censoring.cases
+        change = np.multiply(beaten, censoring.cases, out=empty(len(beaten)))
         change -= outranking * risk_sets.weight if len(risk_sets.weight) else outranking
         weight = pick(risk_sets.at_risk(), cuts, followed, 0.0)
         # The changes add up to 0. Summing from the nearer end keeps the digits of a small total.
@@ -92,7 +93,8 @@ class AreaCurve:
     def _totals(self) -> tuple[Floats, Floats, Floats, Mask]:
         """At each cut: the cases, the controls, the wins, and whether anyone passes it."""
         cases, (scale, weight, won) = self.at.sample.censoring.cases, self._passing
-        controls, won, followed = scale * weight, scale * won, weight > 0
+        controls, won = (np.multiply(scale, x, out=empty(len(x))) for x in (weight, won))
+        followed = weight > 0
         if self.is_static:
             followed = self.steps.strata.spread(self.at.followed)
             controls = self.steps.strata.spread(self.risk_sets.strata.sum(self.lasting))
@@ -100,17 +102,21 @@ class AreaCurve:
         elif len(self.lasting):
             controls += self._so_far(self.lasting)
             won += self._so_far(cases * self._earlier_lasting + self.lasting * self._wins[1])
-        return self._so_far(cases), controls * followed, won * followed, followed
+        if len(self.lasting):
+            controls, won = controls * followed, won * followed
+        return self._so_far(cases), controls, won, followed
 
     @cached
     def _pairs(self) -> Floats:
         (cases, controls, _, followed), steps = self._totals, self.steps
-        known = steps.pool(followed * 1.0) > 0
+        known = steps.pool(followed.view(np.int8)) > 0
         if self.risk_sets.has_late_entry:
             known &= (
                 steps.pool(1.0 * (steps.cuts > steps.strata.broadcast(self.risk_sets.gap))) == 0
             )
-        return np.where(known, steps.pool(cases * controls), np.nan)
+        pairs = steps.pool(np.multiply(cases, controls, out=empty(len(cases))))
+        pairs[~known] = np.nan
+        return pairs
 
     @cached
     def auc(self) -> Floats:

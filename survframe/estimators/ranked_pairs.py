@@ -36,7 +36,8 @@ def ranked_pairs(prediction: Predictions) -> RankedPairs:
         return RankedPairs(cohort, pairs.ranks.rank, pairs.wins)
     score = prediction.score
     is_large = len(cohort) >= FEWEST_ROWS * max(cohort.strata[0].count, 1)
-    if is_large and seems_tied(cohort["time"]) and not seems_tied(score.values):
+    times = (cohort[column] for column in (*cohort.roles["time"], *cohort.roles["start"]))
+    if is_large and all(map(seems_tied, times)) and not seems_tied(score.values):
         return _by_score(score)
     return RankedPairs(cohort, score.ranks.rank, wins_of(cohort.risk_sets, score.ranks))
 

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from survframe.cached import cached
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.risk_sets import RiskSets
-from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.arrays import Array, Floats, Ints, empty
 from survframe.kernels.records import CENSORED
 from survframe.kernels.segments import Partition, Segments, pick
 
@@ -54,6 +55,12 @@ class Steps:
             following[last],
         )
 
+    @cached
+    def last(self) -> Ints:
+        """The record before each cut."""
+        last: Ints = np.subtract(self.cuts, 1, out=empty(len(self.cuts), np.int64))
+        return last
+
     def pool(self, values: Array) -> Floats:
         """Add up the strata's values at each time."""
         if self.first is None:
@@ -72,11 +79,11 @@ class Steps:
     def running(self, values: Floats, risk_sets: RiskSets) -> Floats:
         """For each record, the sum of a value of the cuts over those before it in its stratum."""
         placed = np.zeros(len(risk_sets))
-        placed[self.cuts - 1] = values
+        placed[self.last] = values
         return risk_sets.strata.shift(risk_sets.strata.cumsum(placed), 0.0)
 
     def remaining(self, values: Floats, risk_sets: RiskSets) -> Floats:
         """Like `running`, over the cuts after each record."""
         placed = np.zeros(len(risk_sets))
-        placed[self.cuts - 1] = values
+        placed[self.last] = values
         return risk_sets.strata.cumsum(placed, backward=True)

@@ -17,6 +17,7 @@ from survframe.measures.base import COUNT, FLOAT, TEXT, Fields, ResultRows
 Result = dict[Hashable, pa.Array]
 """Result columns. Where the schema has a `Column`, the array holds the rows to take from it."""
 
+_FEW_ROWS = 200
 _FLOATS, _INTEGERS = np.dtype(np.float64), np.dtype(np.int64)
 
 
@@ -87,6 +88,8 @@ def _repeat(value: Any, sizes: Array) -> Any:
 
 def _texts(column: Text) -> pa.Array:
     known = column.indices >= 0
+    if len(known) < _FEW_ROWS:
+        return pa.array([*map([*column.texts, None].__getitem__, column.indices.tolist())], TEXT)
     if known.all():
         return pa.array(column.texts, TEXT).take(column.indices)
     # Notes are rare, and taking only them is several times as fast as taking nulls.
@@ -120,6 +123,8 @@ def to_arrow(value: Any, kind: Any, length: int) -> pa.Array:
     if value.dtype != dtype or not value.flags.contiguous:
         data = empty(length, dtype)
         np.copyto(data, value, casting="unsafe")
+    if length == 1 and value.item() >= 0:  # As in most columns of a summary.
+        return pa.Array.from_buffers(kind, 1, [None, pa.py_buffer(data)])
     known = value >= 0 if is_rows else value == value
     validity = (
         None

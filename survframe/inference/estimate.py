@@ -10,7 +10,7 @@ import numpy as np
 from survframe.cached import memoized
 from survframe.inference.reasons import Reason, holding, null_where
 from survframe.inputs.cohort import Cohort
-from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Mask
+from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Mask, empty
 
 # Our estimates lie within about 1 of 0, so an error below this is rounding.
 _ROUNDING = 1e-14
@@ -250,5 +250,10 @@ def are_few(sizes: Floats, squares: Floats) -> Mask:
 
 def snap_rounding(shares: Floats) -> Floats:
     """Clear the rounding from shares of 0, a half or 1."""
-    nearest = np.rint(2 * shares) / 2
-    return np.where(np.abs(shares - nearest) < 1e-13, nearest + 0.0, shares)
+    gap = np.multiply(shares, 2, out=empty(shares.size).reshape(shares.shape))
+    np.abs(np.subtract(gap, np.rint(gap), out=gap), out=gap)
+    if not np.count_nonzero(near := gap < 2e-13):
+        return shares
+    np.copyto(gap, shares)
+    gap[near] = np.rint(2 * shares[near]) / 2 + 0.0
+    return gap

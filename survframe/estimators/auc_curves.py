@@ -120,7 +120,6 @@ class AreaCurve:
 
     @cached
     def auc(self) -> Floats:
-        self.score.ranks  # noqa: B018 - sorts the score beside the time
         return snap_rounding(self.steps.pool(self._totals[2]) / self._pairs)
 
     def counts(self) -> dict[str, Floats]:

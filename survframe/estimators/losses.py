@@ -26,10 +26,14 @@ class Stretch(NamedTuple):
     closes: Horizon
     share: float
 
+    @property
+    def is_instant(self) -> bool:
+        return self.opens is self.closes
+
     def cuts(self, sample: Sample) -> tuple[Ints, Ints]:
         """The records that leave within it."""
         risk_sets = sample.risk_sets
-        if self.opens is self.closes:
+        if self.is_instant:
             return (risk_sets.passing(self.opens),) * 2
         since = risk_sets.until(self.opens)
         return since, np.maximum(since, risk_sets.first_after(self.closes.before))
@@ -94,7 +98,7 @@ def _losses(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Matrix:
 def _ends(curves: Curves, stretches: list[Stretch]) -> Iterable[tuple[Floats, Floats]]:
     """Each record's risks where each stretch opens and closes."""
     order, opens = curves.cohort.risk_sets.order, [stretch.opens for stretch in stretches]
-    if stretches and curves.is_linear and stretches[-1].closes is not opens[-1]:
+    if stretches and curves.is_linear and not stretches[0].is_instant:
         return pairwise(curves.risks([*opens, stretches[-1].closes], order))
     return ((risks, risks) for risks in curves.risks(opens, order))
 
@@ -104,7 +108,7 @@ def mean_null_loss(sample: Sample, stretches: list[Stretch]) -> Floats:
     risk_sets, groups = sample.risk_sets, sample.risk_sets.groups
     risk = groups.cumsum(sample.censoring.cases) / groups.broadcast(risk_sets.group_size)
     loss = risk * (1 - risk)
-    if stretches[0].opens is stretches[0].closes:
+    if stretches[0].is_instant:
         each = (x.share * groups.before(loss, x.cuts(sample)[0], 0.0) for x in stretches)
         return sum(each, np.zeros(groups.count))
     position = np.clip(risk_sets.time / stretches[-1].closes.value, 0, 1)

@@ -102,6 +102,13 @@ class Prediction:
                     f"ends at {quoted(self.grid[-1].given)}. Use an earlier time."
                 )
 
+    def require_curve(self, purpose: str) -> None:
+        if not self.grid:
+            raise OptionError(
+                f"{self.columns[0]} is the risk by one horizon, but {purpose} needs a curve. "
+                "Give a survframe.Curve, or {horizon: column}."
+            )
+
     def check_risks(self, horizons: Sequence[Horizon]) -> None:
         if not self.grid and len(horizons) > 1:
             raise OptionError(

@@ -77,8 +77,8 @@ class AucCurve(_OverTime):
         return Measure.label(self, target)
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
-        score, _ = prediction.score, prediction.score.ranks  # That sorts beside the time.
-        risk_sets = at.sample.risk_sets
+        prediction.score.ranks  # noqa: B018 - sorts the score beside the time
+        score, risk_sets = prediction.score, at.sample.risk_sets
         curve = AreaCurve(at, score, Steps.of(risk_sets, risk_sets.strata.starts, at.cut))
         auc, times = self.values(curve), curve.steps.times
         unknown = (

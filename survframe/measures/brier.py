@@ -36,11 +36,7 @@ class IntegratedBrier(Measure[AtHorizon]):
 
     def check(self, roles: ColumnRoles) -> None:
         for risk in (model.score for models in roles.models for model in models):
-            if not risk.grid:
-                raise OptionError(
-                    f"{risk.columns[0]} is the risk by one horizon, but a mean over time needs a "
-                    "curve. Give a survframe.Curve, or {horizon: column}."
-                )
+            risk.require_curve("a mean over time")
             risk.check_horizons("tau", [self.tau] if self.tau else [])
         if len(self.times) < 2 if self.tau is None else self.times or self.tau.value <= 0:
             raise OptionError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from survframe.errors import DataError, OptionError
+from survframe.errors import DataError
 from survframe.estimators.curves import Curves
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions
@@ -37,11 +37,7 @@ class DCalibration(Measure[Sample]):
         flag("as_published", self.as_published)
         flag("detail", self.detail)
         for (model,) in roles.models:
-            if not model.score.grid:
-                raise OptionError(
-                    f"{model.score.columns[0]} is the risk by one horizon, but the test needs a "
-                    "curve. Give a survframe.Curve, or {horizon: column}."
-                )
+            model.score.require_curve("the test")
 
     def outputs(self) -> Fields:
         detail = {"bin": COUNT, **floats("observed", "expected")} if self.detail else {}

@@ -53,7 +53,27 @@ def test_matches_the_definition(frame, between, chosen, powers):
 
 @cases_from_r("rank_test")
 def test_matches_r(surv, case):
-    assert_matches_r(surv, "rank_test", case)
+    expected = dict(case["expected"])
+    if "ph_ecog" in case["columns"]:  # One arm is a single row, for which R's is too small.
+        del expected["p_value"]
+    assert_matches_r(surv, "rank_test", case | {"expected": expected})
+
+
+@pytest.mark.parametrize("lone", ["a", "z"])
+def test_an_arm_of_one_row_is_as_surprising_as_its_rank(surv, lone):
+    # The first of 1,000 rows is at one end or the other in 2 of 1,000 orders. Mid-p halves that.
+    frame = pl.DataFrame({"time": range(1000), "status": 1, "group": [lone] + ["m"] * 999})
+    assert_columns(rank_test(surv(frame)), {"statistic": 999, "p_value": 0.001}, 0.01)
+
+
+@pytest.mark.parametrize("chosen", [{}, {"weight": "gehan"}, {"event": 1, "competing": 2}])
+def test_an_arm_of_one_row_keeps_the_level(chosen):
+    # Every rank of the lone row is as likely as another.
+    place, row = pl.int_range(40_000) // 200, pl.int_range(40_000) % 200
+    frame = pl.select(place=place, time=row, status=1, group=place == row)
+    p = rank_test(eager(frame), by="place", **chosen)["p_value"]
+    assert 0.02 <= (p < 0.05).mean() <= 0.06
+    assert p.min() > 0.004
 
 
 def test_arms_that_never_meet_lose_a_degree_of_freedom(surv):

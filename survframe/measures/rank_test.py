@@ -34,6 +34,8 @@ from survframe.measures.base import (
 MOST_ARMS = 2_000
 MOST_CELLS = 200_000_000
 MOST_GRAY_STEPS = 100_000_000_000
+# An arm is thin if it expects fewer events than this, and less than this share of them all.
+_THIN_EVENTS, _THIN_SHARE = 5, 0.1
 # Each named test, and the weight of concordance that is made of the same curves.
 _FAMILIES = {
     "logrank": "I",
@@ -102,6 +104,7 @@ class RankTest(Statistic):
                 lost = collapsed(risk_sets, _FAMILIES.get(weight, weight), cut)
             statistic, df = _test(observed - expected, covariance, magnitude)
             statistic = null_where([lost], statistic)
+            tempered = _tempered(statistic, observed, expected, covariance, magnitude)
             reasons = (
                 *no_events(cohort),
                 lost,
@@ -112,7 +115,7 @@ class RankTest(Statistic):
                 "weight": weight,
                 "statistic": statistic,
                 "df": df,
-                "p_value": special.chdtrc(df, statistic),
+                "p_value": special.chdtrc(df, tempered),
                 **cohort.counts,
                 "note": note(*reasons),
             }
@@ -185,6 +188,24 @@ def _test(scores: Matrix, covariance: Floats, magnitude: Matrix) -> tuple[Floats
     df = np.count_nonzero(inverse.diagonal(0, 1, 2), axis=1)
     statistic = np.einsum("gi,gij,gj->g", scores, inverse, scores)
     return np.where(df > 0, statistic, np.nan), df
+
+
+def _tempered(
+    statistic: Floats, observed: Matrix, expected: Matrix, covariance: Floats, magnitude: Matrix
+) -> Floats:
+    """The statistic with each thin arm's excess cut to the normal score of its Poisson mid-p."""
+    scores, variance = observed - expected, covariance.diagonal(0, 1, 2)
+    thin = (scores > 0) & (expected < _THIN_SHARE * expected.sum(axis=1, keepdims=True))
+    if not np.count_nonzero(thin := thin & (expected**2 < _THIN_EVENTS * variance)):
+        return statistic
+    # In units that make the variance equal the mean, weighted events are like a count.
+    count, mean = (x[thin] * expected[thin] / variance[thin] for x in (observed, expected))
+    tail = (special.gammainc(count, mean) + special.gammainc(count + 1, mean)) / 2
+    fair = np.clip(-special.ndtri(tail) * np.sqrt(variance[thin]), 0, scores[thin])
+    excess = np.zeros_like(scores)
+    excess[thin] = np.nan_to_num((scores[thin] - fair) / variance[thin])
+    scores -= np.einsum("gij,gj->gi", covariance, excess)
+    return np.minimum(statistic, _test(scores, covariance, magnitude)[0])
 
 
 def _by_arm(

@@ -192,11 +192,20 @@ def rank_test(frame, between, weight, rho=0, gamma=0, frequency=None, **layout):
         expected += size * at.d * shares
         spread = at.d * (at.n - at.d) / max(at.n - 1, 1)
         covariance += size**2 * spread * (np.diag(shares) - np.outer(shares, shares))
-    df, statistic = 0, np.nan
+    df, statistic, tempered = 0, np.nan, np.nan
     if covariance.any():
         df, gap = np.linalg.matrix_rank(covariance, rtol=1e-12), observed - expected
         statistic = gap @ np.linalg.pinv(covariance, rtol=1e-12) @ gap
-    test = {"statistic": statistic, "df": df, "p_value": stats.chi2.sf(statistic, df)}
+        for arm in np.flatnonzero((observed > expected) & (expected < 0.1 * expected.sum())):
+            variance, excess = covariance[arm, arm], observed[arm] - expected[arm]
+            if expected[arm] ** 2 < 5 * variance:
+                count, mean = np.array([observed[arm], expected[arm]]) * expected[arm] / variance
+                fair = stats.norm.isf(stats.gamma.cdf(mean, [count, count + 1]).mean())
+                gap -= (
+                    covariance[arm] / variance * np.clip(excess - fair * variance**0.5, 0, excess)
+                )
+        tempered = min(statistic, gap @ np.linalg.pinv(covariance, rtol=1e-12) @ gap)
+    test = {"statistic": statistic, "df": df, "p_value": stats.chi2.sf(tempered, df)}
     return test, {"observed": observed, "expected": expected}
 
 

@@ -307,3 +307,21 @@ def test_a_robust_test_holds_its_level(level, clusters):
     rows = simulate(60_000).with_columns(study=row // 60, x=row % 60 < level, id=row % clusters)
     p = rows.surv.cox("time", "status", "x", by="study", cluster="id")["p_value"]
     assert (p < 0.05).sum() < 70
+
+
+@pytest.mark.parametrize("weight", ["I", "S"])
+def test_a_term_of_four_clusters_keeps_the_level(weight):
+    random, cluster = np.random.default_rng(0), np.arange(120_000) // 30
+    time = random.exponential(size=len(cluster)) * random.lognormal(0, 0.5, 4000)[cluster]
+    frame = pl.DataFrame(
+        {"time": time, "status": 1, "arm": cluster % 2, "site": cluster, "trial": cluster // 4}
+    )
+    fits = frame.surv.cox("time", "status", "arm", cluster="site", by="trial", weight=weight)
+    assert fits["p_value"].null_count() < 50
+    assert 0.03 < (fits["p_value"] < 0.05).mean() < 0.07
+
+
+def test_clusters_of_one_row_spend_no_subjects():
+    frame = sample().head(25).with_row_index("row")
+    weighted = Call("cox", TERMS, case_weight="weight")
+    assert_same(weighted(eager(frame), cluster="row"), weighted(eager(frame)))

@@ -18,14 +18,15 @@ from survframe.inference.estimate import (
     root,
     variance_of,
 )
+from survframe.inference.intervals import ENOUGH
 from survframe.inference.metrics import METRICS
 from survframe.inference.reasons import Text, no_events, note, null_where
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.options import choice
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.terms import Terms, combine, never_at_risk
-from survframe.kernels.arrays import NO_FLOATS, Matrix
-from survframe.kernels.records import ENTRY, SWAMPED
+from survframe.kernels.arrays import NO_FLOATS, Mask, Matrix
+from survframe.kernels.records import ENTRY, EVENT, SWAMPED
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import factorize, nest
 from survframe.measures.base import SUMMARY_END, TEXT, Fields, ResultRows, Statistic, floats
@@ -61,10 +62,13 @@ class Cox(Statistic):
         time_weight = NO_FLOATS if weight == "I" else weight_of_events(rows.risk_sets, weight)
         fit = CoxFit.of(rows, terms.matrix, self.ties, time_weight)
         if _is_robust(cohort.roles, weight):
-            variance, subjects = _sandwich(fit)
+            variance, before, spent = _sandwich(fit)
+            subjects = before - spent
+            # The rule for few cases multiplies the variance by k / (k - 1), for the k that is left.
+            shortfall = np.where((subjects > 1) & (subjects < ENOUGH), before / subjects, 1.0)
         else:
             variance = fit.covariance.diagonal(axis1=1, axis2=2)
-            subjects = np.full(variance.shape, np.inf)
+            subjects, shortfall = np.full(variance.shape, np.inf), np.ones(variance.shape)
 
         listing, (names, references, texts) = Segments.of_sizes(terms.counts), terms.labels()
         lost = collapsed(rows.risk_sets, weight, rows.risk_sets.strata.ends)
@@ -76,10 +80,11 @@ class Cox(Statistic):
         ]
         coef = (
             Estimate(fit.coef[terms.shown], subjects=subjects[terms.shown])
-            .with_error(np.sqrt(variance[terms.shown]))
+            .with_error(np.sqrt((variance * shortfall)[terms.shown]))
             .null_where(*reasons)
         )
         columns, lacking = intervals.describe(coef, METRICS["coef"], self.conf_level, "coef")
+        columns["se"] = np.sqrt(variance[terms.shown]) + 0 * coef.value
         few = (subjects[terms.shown] < FEW) & (columns["se"] > 0), FEW_SUBJECTS
         points = {
             "term": Text(names[terms.shown], texts),
@@ -120,10 +125,11 @@ def _in_the_limit(fit: CoxFit) -> Likelihood:
     return Likelihood(tiered, x, likelihood.efron, weights[records] if len(weights) else weights)
 
 
-def _subjects_behind(fit: CoxFit, likelihood: Likelihood) -> Matrix:
+def _subjects_behind(fit: CoxFit, likelihood: Likelihood) -> tuple[Matrix, Matrix]:
     """How many equal subjects would share a term's information as its events do (Satterthwaite).
 
-    The score residuals cannot say, as those of a rare level are fitted away.
+    The score residuals cannot say, as those of a rare level are fitted away. Also how many of them
+    are spent on the rest of the model, which is about one for each term that varies by cluster.
     """
     cohort = likelihood.cohort
     risk_sets, groups = cohort.risk_sets, cohort.risk_sets.groups
@@ -138,11 +144,47 @@ def _subjects_behind(fit: CoxFit, likelihood: Likelihood) -> Matrix:
         shares = combine(at_events, fit.covariance[:, term], groups) ** 2 * weights
         shares /= groups.broadcast(groups.sum(shares))
         subjects[:, term] = 1 / variance_of(cohort, shares)
-    return subjects.round(6)
+    subjects = subjects.round(6)
+    few = (subjects < ENOUGH + len(at_events)) & cohort.roles.has("cluster")
+    lost = _fitted_away(fit, likelihood, at_events, few) if few.any() else 0.0
+    return subjects, np.where(few, np.fmax(lost * subjects, 0), 0).round(6)
 
 
-def _sandwich(fit: CoxFit) -> tuple[Matrix, Matrix]:
-    """The robust variance of each term, and how many subjects it rests on."""
+def _fitted_away(fit: CoxFit, likelihood: Likelihood, residuals: Matrix, few: Mask) -> Matrix:
+    """For terms of `few` subjects, the share of the sandwich that fitting the rest takes away.
+
+    It is the bias that a linear model's would have, from the pairs of events in one cluster.
+    """
+    from scipy.sparse import csr_matrix  # noqa: PLC0415 - slow to import, and seldom needed
+
+    cohort, risk_sets = likelihood.cohort, likelihood.cohort.risk_sets
+    (clusters, by_group), events = cohort.clusters, np.flatnonzero(risk_sets.status == EVENT)
+    groups, rows, weight = (
+        risk_sets.groups.among(events),
+        risk_sets.order[events],
+        risk_sets.weights[events],
+    )
+    of_time = likelihood.time_weight[events] if len(likelihood.time_weight) else np.ones(len(rows))
+    copies = cohort.frequency[rows] if len(cohort.frequency) else 1.0
+    # The baseline is one more term, and the hat matrix is x times its dual.
+    x = np.column_stack([(residuals[:, events] / of_time).T, np.ones(len(rows))])
+    duals = [combine(x.T[:-1], column, groups) for column in fit.covariance.swapaxes(0, 1)]
+    dual = np.column_stack([*duals, groups.spread(1 / groups.dot(weight, of_time))])
+    leverage, lost = (x * dual).sum(axis=1), np.zeros(fit.coef.shape)
+    cells = clusters.of(rows), np.arange(len(rows))
+    for term in np.flatnonzero(few.any(axis=0)):
+        variance, influence = fit.covariance[:, term, term], weight * of_time * duals[term]
+        totals = csr_matrix((influence, cells), (clusters.count, len(rows)))
+        by_x, by_dual = totals @ x, totals @ dual
+        # The term itself is taken out, as k - 1 allows for it.
+        pairs = (by_x * by_dual).sum(axis=1) - by_dual[:, term] ** 2 / by_group.spread(variance)
+        alone = leverage - duals[term] ** 2 / groups.spread(variance)
+        lost[:, term] = (by_group.sum(pairs) - groups.dot(influence**2 / copies, alone)) / variance
+    return lost
+
+
+def _sandwich(fit: CoxFit) -> tuple[Matrix, Matrix, Matrix]:
+    """The robust variance of each term, how many subjects it rests on, and how many are spent."""
     likelihood = _in_the_limit(fit)
     cohort = likelihood.cohort
     risk_sets, groups = cohort.risk_sets, cohort.risk_sets.groups
@@ -163,4 +205,4 @@ def _sandwich(fit: CoxFit) -> tuple[Matrix, Matrix]:
         cancelled = np.where(risk_sets.status == ENTRY, predictor + log_hazard, -np.inf)
         variances[np.exp(groups.reduce(np.maximum, cancelled, 0)) * SWAMPED > heaviest] = np.nan
     # A lone subject's residuals cancel, but for how far the fit is from its maximum.
-    return variances * (count_independent(cohort) > 1)[:, None], _subjects_behind(fit, likelihood)
+    return variances * (count_independent(cohort) > 1)[:, None], *_subjects_behind(fit, likelihood)

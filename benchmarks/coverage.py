@@ -137,6 +137,11 @@ class Check:
     def truth(self, population, design):
         if self.method in ("calibration", "calibration_curve"):  # The risks are true.
             return pl.col("predicted")
+        if "top" in self.options and population["score"].n_unique() < 100:
+            # A coarse score's errors take the threshold as fixed, so the truth is the rate there.
+            scores = population["score"].unique().to_list()
+            rates = self.run(population, design, top=None, thresholds=scores)
+            return pl.col("threshold").replace_strict(rates["threshold"], rates[self.estimate])
         no_errors = {"n_boot": 0, "cluster": None} if "n_boot" in self.options else {}
         return self.estimate and self.run(population, design, **no_errors)[self.estimate].item()
 
@@ -359,7 +364,7 @@ if __name__ == "__main__":
     if "tests" in options.tables:
         table("Tests that keep a true null", TESTS, options.sizes, options.replicates)
     if "curves" in options.tables:
-        table("Predicted curves", CURVES, options.sizes[:2], options.replicates, 1_000_000)
+        table("Predicted curves", CURVES, options.sizes, options.replicates, 1_000_000)
     if "few" in options.tables:
         with_few([2, 5, 10, 20], options.replicates * 5)
     if "designs" in options.tables:

@@ -87,3 +87,17 @@ def test_the_threshold_of_a_coarse_score_is_taken_as_fixed():
     top = rows.surv.classification(*OUTCOME, "score", times=0.5, top=0.35)
     fixed = rows.surv.classification(*OUTCOME, "score", times=0.5, thresholds=top["threshold"])
     assert_same(top.drop("top"), fixed)
+
+
+def test_a_rate_of_0_or_1_has_the_exact_binomial_interval(surv):
+    # Of 30 cases, 10 reach 30 and all reach 5. Of 10 controls, none and 5 do.
+    frame = pl.DataFrame({"score": range(40), "status": [0] * 10 + [1] * 30})
+    rates = surv(frame).classification(None, "status", "score", thresholds=[0, 5, 30])
+    ten, five = 0.025 ** (1 / 10), 0.025 ** (1 / 5)
+    assert_columns(rates[2], {"ppv_conf_low": ten, "ppv_conf_high": 1, "ppv_se": 0})
+    assert_columns(rates[2], {"specificity_conf_low": ten, "specificity_conf_high": 1})
+    assert_columns(rates[1], {"sensitivity_conf_low": 0.025 ** (1 / 30), "npv_conf_low": five})
+    assert rates["note"][1:].is_null().all()
+    assert rates["sensitivity_conf_low"][0] is None  # Everyone is positive.
+    flipped = surv(frame).classification(None, "status", "score", thresholds=4, higher="survival")
+    assert_columns(flipped, {"ppv_conf_low": 0, "ppv_conf_high": 1 - five})

@@ -1,9 +1,11 @@
 """The mean of the AUC over time."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from survframe import SurvframeError
 from tests.frames import assert_same
@@ -78,3 +80,24 @@ def test_identities(surv, options):
 def test_needs_one_usable_grid(options):
     with pytest.raises(SurvframeError, match="times"):
         COHORT.lazy().surv.integrated_auc("time", "status", "score", **options)
+
+
+def errors_to_the_limit(result):
+    value, se, high = result.select("integrated_auc", "se", "conf_high").row(0)
+    return (np.log(high / (1 - high)) - np.log(value / (1 - value))) * value * (1 - value) / se
+
+
+def test_early_cases_count_for_more_so_all_are_worth_about_half():
+    scores = np.random.default_rng(0).normal(size=(2, 100))
+    frame = pl.DataFrame({"time": range(1, 101), "status": 1, "a": scores[0], "b": scores[1]})
+
+    def widened(cases):
+        weights = np.cumsum(1 / np.arange(cases, 0, -1))
+        k = weights.sum() ** 2 / (weights**2).sum()
+        return stats.t.isf(0.025, k - 1) * np.sqrt(k / (k - 1))
+
+    full, thin = (frame.surv.integrated_auc("time", "status", "a", tau=t) for t in (60, 90))
+    assert errors_to_the_limit(full) == pytest.approx(stats.norm.isf(0.025))
+    assert errors_to_the_limit(thin) == pytest.approx(widened(90))
+    pair = frame.surv.compare_integrated_auc("time", "status", "a", "b", tau=60)
+    assert ((pair["conf_high"] - pair["difference"]) / pair["se"])[0] == pytest.approx(widened(60))

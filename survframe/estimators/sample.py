@@ -20,7 +20,7 @@ from survframe.estimators.censoring import (
 from survframe.estimators.scores import Score
 from survframe.estimators.subjects import NOBODY, Side, subjects_in_pairs
 from survframe.estimators.time_weights import PETO, influence_of_sum
-from survframe.inference.estimate import Estimate, Part, snap_rounding
+from survframe.inference.estimate import Estimate, Part, snap_rounding, variance_of
 from survframe.inference.intervals import ENOUGH
 from survframe.inference.reasons import GAP, Reason, holding, no_events, no_rows, not_followed
 from survframe.inputs.cohort import Cohort
@@ -154,13 +154,28 @@ class AtHorizon:
             fewer = np.minimum.reduce([fewer, *(side.subjects() for side in self._sides)])
         return fewer
 
-    def subjects_over(self, times: Sequence[Horizon]) -> Floats:
-        """Those of a mean over these times, or all up to the horizon. Its end need not be full."""
-        if self.controls_after or (self.subjects >= ENOUGH).all():
-            return self.subjects
-        if times:
-            return np.maximum(self.subjects, replace(self, horizon=times[len(times) // 2]).subjects)
-        return np.maximum(self.subjects, subjects_in_pairs(self.sample.cohort, self.cut))
+    def subjects_over(
+        self, times: Sequence[Horizon], share: Floats | float = 1.0, *, always: bool = False
+    ) -> Floats:
+        """Those of a mean over these times, or all up to the horizon: a `share` of its cases.
+
+        Its end need not be full. If it is, they count as infinite, unless asked for `always`.
+        """
+        cohort, is_full = self.sample.cohort, self.subjects >= ENOUGH
+        if is_full.all() and not always:
+            return np.full(len(is_full), np.inf)
+        sides, cases = self.subjects, self.counts["n_cases"]
+        if not (self.controls_after or is_full.all()):
+            middle = times and replace(self, horizon=times[len(times) // 2])
+            sides = np.maximum(
+                sides, middle.subjects if middle else subjects_in_pairs(cohort, self.cut)
+            )
+        if cohort.roles.has("cluster") or cohort.roles.has("case_weight"):
+            weights = self.sample.risk_sets.weights * self.is_case
+            cases = self.sample.risk_sets.groups.sum(weights) ** 2 / variance_of(cohort, weights)
+        worth = np.fmax((share * cases).round(6), ENOUGH / 2)
+        worth = np.where(sides < ENOUGH, np.minimum(sides, worth), worth)
+        return worth if always else np.where(is_full, np.inf, worth)
 
     @cached
     def followed(self) -> Mask:

@@ -36,7 +36,8 @@ def describe(
     spread = np.where(se, se, np.nan)
     margin, gap = quantile(conf_level) * spread, np.abs(value - (metric.null or 0)) / -spread
     tail, k = special.ndtr(gap), estimate.subjects
-    if metric.widened and k is not None and np.count_nonzero(few := k < ENOUGH):
+    enough = np.inf if metric.over_time else ENOUGH
+    if metric.widened and k is not None and np.count_nonzero(few := k < enough):
         text = "an interval needs two independent subjects on each side of the comparison"
         reasons.append((k < 2, text))
         # From k subjects, take Student's t on k - 1, and the variance times k / (k - 1).
@@ -45,9 +46,16 @@ def describe(
         margin[few] = t * np.sqrt(k / (k - 1)) * spread[few]
         tail[few] = special.stdtr(k - 1, gap[few] * np.sqrt((k - 1) / k))
     low, high = _limits(value, margin, metric)
+    if metric.is_proportion and estimate.subjects is not None:
+        # Clopper and Pearson's limit, when all the subjects are alike.
+        at_an_end = (value * (1 - value) == 0) & (se >= 0) & (estimate.subjects >= 2)
+        limit = ((1 - float(conf_level)) / 2) ** (1 / estimate.subjects)
+        low = np.where(at_an_end, value * limit, low)
+        high = np.where(at_an_end, 1 - (1 - value) * limit, high)
     interval = {"se": se, "conf_low": low, "conf_high": high, "p_value": 2 * tail}
-    if np.count_nonzero(np.isnan(low)):
-        reasons += no_interval(value, se) if metric.scale == "logit" else [no_spread(se)]
+    if np.count_nonzero(lacks := np.isnan(low)):
+        causes = no_interval(value, se) if metric.scale == "logit" else [no_spread(se)]
+        reasons += [(holds & lacks, text) for holds, text in causes]
     return columns | {prefix + name: interval[name] for name in interval}, reasons
 
 

@@ -13,7 +13,8 @@ from survframe.inputs.options import listed
 class Metric:
     """`scale` is that of its intervals, and `null` the value of no effect or no misfit.
 
-    Intervals are `widened` for few cases or controls, and cut at `reach` from 0. The error of a
+    Intervals are `widened` for few cases or controls, or for any number in a mean `over_time`, and
+    cut at `reach` from 0. A rate that `is_proportion` has one at 0 and 1 too. The error of a
     `sample_variance` has the divisor K - 1. One `of_risks` takes {horizon: column}.
 
     The rest is for pooling. One that is `pooled_plain` keeps its own scale. The variance of a mean
@@ -28,6 +29,8 @@ class Metric:
     scale: Literal["logit", "log", "plain"]
     null: float | None
     widened: bool = True
+    over_time: bool = False
+    is_proportion: bool = False
     sample_variance: bool = True
     reach: float = math.inf
     of_risks: bool = False
@@ -68,10 +71,16 @@ _DECLARED = (
         bias=4,
     ),
     Metric("auc", "AUC", "logit", 0.5),
-    Metric("integrated_auc", "Integrated AUC", "logit", 0.5),
+    Metric("integrated_auc", "Integrated AUC", "logit", 0.5, over_time=True),
     Metric("brier", "Brier score", "logit", None, of_risks=True, pooled_plain=True, is_mean=True),
     Metric(
-        "integrated_brier", "Integrated Brier score", "logit", None, pooled_plain=True, is_mean=True
+        "integrated_brier",
+        "Integrated Brier score",
+        "logit",
+        None,
+        over_time=True,
+        pooled_plain=True,
+        is_mean=True,
     ),
     Metric("ipa", "IPA", "plain", 0.0, bias=6),
     Metric("nri", "NRI", "plain", 0.0, reach=2),
@@ -79,10 +88,10 @@ _DECLARED = (
     Metric("nri_controls", "NRI of controls", "plain", 0.0, reach=1),
     Metric("idi", "IDI", "plain", 0.0, reach=2),
     Metric("share", "Share selected", "logit", None, widened=False),
-    Metric("sensitivity", "Sensitivity", "logit", None),
-    Metric("specificity", "Specificity", "logit", None),
-    Metric("ppv", "Positive predictive value", "logit", None),
-    Metric("npv", "Negative predictive value", "logit", None),
+    Metric("sensitivity", "Sensitivity", "logit", None, is_proportion=True),
+    Metric("specificity", "Specificity", "logit", None, is_proportion=True),
+    Metric("ppv", "Positive predictive value", "logit", None, is_proportion=True),
+    Metric("npv", "Negative predictive value", "logit", None, is_proportion=True),
     Metric("lift", "Lift", "log", 1.0),
     Metric("observed", "Observed risk", "logit", None, widened=False, sample_variance=False),
     Metric("observed_expected", "Observed / expected", "log", 1.0, widened=False, bias=3),

@@ -1,9 +1,11 @@
 """The cumulative/dynamic AUC at every event time, and its mean over time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 from survframe.errors import OptionError
 from survframe.estimators.auc_curves import AreaCurve
@@ -125,8 +127,19 @@ class IntegratedAuc(_OverTime):
             else self._over_horizons(sample, marginal, prediction)
         )
         mean = total / marginal.at(at.horizon).cases
-        mean = mean.but(value=snap_rounding(mean.value), subjects=at.subjects_over(self.times))
+        mean = mean.but(value=snap_rounding(mean.value), subjects=self._subjects(at))
         return {"integrated_auc": mean.null_where(*at.one_sided)}
+
+    def compare(self, settings: Sequence[AtHorizon], predictions: Sequence[Predictions]) -> Judged:
+        """A difference rests on the few early cases that two models place apart: always widen."""
+        judged: Any = super().compare(settings, predictions)
+        return {self.main: judged[self.main].but(subjects=self._subjects(settings[0], always=True))}
+
+    def _subjects(self, at: AtHorizon, *, always: bool = False) -> Floats:
+        """A case counts at all later times. Over m equal rises, Kish's share is m / (2m - H(m))."""
+        m = len(self.times) or at.counts["n_cases"]
+        harmonic = special.digamma(m + 1) + np.euler_gamma
+        return at.subjects_over(self.times, m / (2 * m - harmonic), always=always)
 
     def _over_events(self, at: AtHorizon, prediction: Predictions) -> Iterator[Estimate]:
         for score, since, until in prediction.rankings(at.cut):

@@ -10,7 +10,7 @@ import numpy as np
 from survframe.errors import OptionError
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions, Score
-from survframe.inference.estimate import Estimate, side_by_side, snap_rounding
+from survframe.inference.estimate import Estimate, side_by_side, snap_rounding, variance_of
 from survframe.inputs.options import number
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import Horizon
@@ -58,7 +58,7 @@ class Classification(AtHorizons):
         points = {
             "top": np.tile(given, groups),
             "threshold": np.stack([threshold for threshold, _ in each], axis=1).ravel(),
-            **{name: side_by_side([point[name] for _, point in each]) for name in RATES},
+            **{name: _joined([point[name] for _, point in each]) for name in RATES},
         }
         return ResultRows(at.counts, Segments.of_sizes(np.full(groups, len(given))), points)
 
@@ -75,6 +75,11 @@ class _Cut(NamedTuple):
 def _point(at: AtHorizon, cut: _Cut) -> tuple[Floats, dict[str, Estimate]]:
     found = _rates(at, cut)
     return cut.threshold, {name: x.settled(sample_variance=True) for name, x in found.items()}
+
+
+def _joined(points: list[Estimate]) -> Estimate:
+    subjects = [point.subjects for point in points if point.subjects is not None]
+    return side_by_side(points).but(subjects=np.stack(subjects, 1).ravel() if subjects else None)
 
 
 def _reaching(at: AtHorizon, score: Score, threshold: float) -> _Cut:
@@ -133,4 +138,29 @@ def _rates(at: AtHorizon, cut: _Cut) -> dict[str, Estimate]:
         "npv": (true_negative / negatives).null_where(*true_negative.reasons, no_negatives),
         "lift": (ppv / (cases / (cases + controls))).null_where(*at.no_cases),
     }
-    return {name: rate.but(value=snap_rounding(rate.value)) for name, rate in found.items()}
+    found = {name: rate.but(value=snap_rounding(rate.value)) for name, rate in found.items()}
+    # Each rate's denominator, and the value at which its empty cell is one of cases.
+    for name, whole, without_cases in (
+        ("sensitivity", cases, found["sensitivity"].value),
+        ("specificity", controls, np.nan),
+        ("ppv", positives, 0),
+        ("npv", negatives, 1),
+    ):
+        rate = found[name]
+        if np.count_nonzero(at_an_end := rate.value * (1 - rate.value) == 0):
+            worth = np.where(
+                rate.value == without_cases,
+                _worth(at, at.is_case) / cases.value,
+                _worth(at, ~at.is_case) / controls.value,
+            )
+            # Where nobody is on one side of the threshold, the rate is no sample's.
+            is_open = (positives.value > 0) & (negatives.value > 0) & (at.subjects >= 2)
+            worth = np.where(is_open, worth * whole.value, np.nan).round(6)
+            found[name] = rate.but(subjects=np.where(at_an_end, worth, at.subjects))
+    return found
+
+
+def _worth(at: AtHorizon, side: Mask) -> Floats:
+    """How many independent subjects of equal mass the cases or the controls are worth."""
+    mass = at.mass * side
+    return at.sample.risk_sets.groups.sum(mass) ** 2 / variance_of(at.sample.cohort, mass)

@@ -382,6 +382,18 @@ def test_a_second_curve_adds_a_row_to_the_numbers_at_risk(rows, times):
         assert found == {time: (part["time"] >= time).sum() for time in ax.get_xticks()}
 
 
+def test_curves_of_one_name_or_of_none_are_numbered(rows):
+    survival, roc, mixed = Figure().subplots(3)
+    for part in rows.partition_by("sex"):
+        call(part, "kaplan_meier").surv.plot(survival)
+        call(part, "roc").surv.plot(roc)
+    assert legend(survival) == words(drawn(survival, "unnamed")) == ["Curve 1", "Curve 2"]
+    assert legend(roc) == ["age (1)", "age (2)"]
+    for by in (None, "sex"):
+        call(rows, "kaplan_meier", by=by).surv.plot(mixed)
+    assert legend(mixed) == ["All", "sex = 1", "sex = 2"]
+
+
 def test_a_flaring_band_does_not_push_rare_risks_into_a_corner(rows):
     curve = rows.surv.calibration_curve(*OUTCOME, "risk", **YEAR).with_columns(
         pl.col("predicted", "observed", "conf_low") / 10, conf_high=0.9

@@ -86,7 +86,18 @@ def kaplan_meier(result: Result, ax: Axes) -> Size:
     if len(times) and chart.count <= MOST_NAMED and "n_risk" in result:
         ax.set_xticks(shown if cells else times)
         _table(chart, curves, times, len({cell.xyann[1] for cell in cells}))
-    return chart.finish(result.titled("Time"), METRICS[name].title, WIDE)
+    size = chart.finish(result.titled("Time"), METRICS[name].title, WIDE)
+    _name_rows_as_the_legend_does(ax)
+    return size
+
+
+def _name_rows_as_the_legend_does(ax: Axes) -> None:
+    """A curve without a name gets one only when another joins it."""
+    if key := ax.get_legend():
+        entries = zip(key.get_lines(), key.get_texts(), strict=False)
+        names = {str(line.get_color()): name.get_text() for line, name in entries}
+        for cell in (cell for cell in ax.texts if cell.get_gid() == "unnamed"):
+            cell.set_text(names.get(str(cell.get_color()), ""))
 
 
 def _mark_censored(ax: Axes, series: Series, curve: Curve) -> None:
@@ -137,6 +148,7 @@ def _table(chart: Chart, curves: list[Curve], times: Floats, n_earlier: int) -> 
     if not n_earlier:
         write("Number at risk", 0, 0, ha="left", fontweight="bold")
     for line, (series, row) in enumerate(zip(chart.series, counts, strict=True), 1 + n_earlier):
-        write(series.name, 0, line, clear, ha="right", color=series.style["color"])
+        gid = None if series.name else "unnamed"
+        write(series.name, 0, line, clear, ha="right", color=series.style["color"], gid=gid)
         for time, count in zip(times, row, strict=True):
             write(count, time, line, ha="center", gid="at_risk")

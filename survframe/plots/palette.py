@@ -43,9 +43,9 @@ class Palette:
         entries: dict[tuple[str, str], Any] = {}
         for line in (line for gid in gids for line in ax.lines if line.get_gid() == gid):
             # Matplotlib makes up a name for a line that has none.
-            name = "All" if (label := str(line.get_label())).startswith("_child") else label
+            name = "" if (label := str(line.get_label())).startswith("_child") else label
             entries.setdefault((name, str(line.get_color())), line)
-        names = [name for name, _ in entries]
+        names = _told_apart([name for name, _ in entries])
         place: dict[str, Any] = {"loc": corner}
         longest = max(map(len, names), default=0)
         if corner == "above" or not self.is_named:
@@ -65,6 +65,16 @@ class Palette:
         ticks = np.unique(np.linspace(0, self.count - 1, 10).round().astype(int)).tolist()
         bar.set_ticks(ticks, labels=[text.literal(self.names[x]) for x in ticks], fontsize="small")
         bar.ax.invert_yaxis()
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Number the curves that separate pictures on one Axes have named alike, or not at all."""
+    told = []
+    for place, name in enumerate(names, 1):
+        number = names[:place].count(name)
+        numbered = f"{name} ({number})" if name else f"Curve {number}"
+        told.append(numbered if names.count(name) > 1 else name or "All")
+    return told
 
 
 def faint(colour: Any) -> str:

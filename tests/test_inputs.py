@@ -245,6 +245,13 @@ def test_bad_calls_raise_before_any_data_is_read(frame, options, error, message)
     assert isinstance(pickle.loads(pickle.dumps(caught.value)), survframe.SurvframeError)
 
 
+@pytest.mark.parametrize("method", ["kaplan_meier", "median_survival", "cox", "aalen"])
+def test_competing_events_are_sent_to_the_methods_that_take_them(method):
+    columns = COLUMNS if method in ("cox", "aalen") else COLUMNS[:2]
+    with pytest.raises(OptionError, match=f"`{method}`.*`cumulative_incidence`.*`with_risk`"):
+        getattr(FRAME.surv, method)(*columns, event=1, competing=2)
+
+
 def test_missing_rows_are_left_out_and_counted(surv):
     extra = pl.DataFrame(
         {"time": [None, 3.0, 3.0], "status": [None, 1, 1], "score": [None, float("nan"), 9.0]}
@@ -441,6 +448,7 @@ def test_expressions_get_names_that_tell_them_apart():
         ("polars", pl.col("score").head(3), "cannot be evaluated"),
         ("pandas", np.arange(8), "is a ndarray, but must name"),
         ("pandas", pl.col("score"), "use pd.col"),
+        ("pandas", pd.Grouper(key="time", freq="ME"), "pd.Grouper.*to_period"),
         ("pandas", lambda frame: frame.absent, "cannot be evaluated"),
     ],
 )

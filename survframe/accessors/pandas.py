@@ -75,6 +75,11 @@ def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable,
         return first[2] if first else argument, series
     if type(column).__name__ == "Expr":
         raise ColumnError(f"`{argument}` is an expression of polars. On pandas, use pd.col.")
+    if isinstance(column, pd.Grouper):
+        raise ColumnError(
+            f"`{argument}` is a pd.Grouper, but must name a column. Add the periods as one, as in "
+            "df.assign(month=df['date'].dt.to_period('M')), and name that."
+        )
     if isinstance(column, Hashable) and column is not None:
         if column in frame.columns:
             found = frame[column]

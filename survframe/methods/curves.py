@@ -16,9 +16,11 @@ from survframe.methods.aliases import (
     Times,
 )
 from survframe.methods.base import FrameT, Methods
+from survframe.methods.competing import has_no_competing
 
 
 class CurveMethods(Methods[FrameT]):
+    @has_no_competing
     def kaplan_meier(
         self,
         time: IntoColumn,
@@ -109,6 +111,7 @@ class CurveMethods(Methods[FrameT]):
         """
         return self._run(CumulativeIncidence, locals())
 
+    @has_no_competing
     def median_survival(
         self,
         time: IntoColumn,

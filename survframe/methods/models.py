@@ -18,9 +18,11 @@ from survframe.methods.aliases import (
     Whole,
 )
 from survframe.methods.base import FrameT, Methods
+from survframe.methods.competing import has_no_competing
 
 
 class ModelMethods(Methods[FrameT]):
+    @has_no_competing
     def cox(
         self,
         time: IntoColumn,
@@ -72,6 +74,7 @@ class ModelMethods(Methods[FrameT]):
         """
         return self._run(Cox, locals())
 
+    @has_no_competing
     def aalen(
         self,
         time: IntoColumn,

@@ -65,18 +65,16 @@ def surv(frame: Any) -> Any:
     if isinstance(frame, Mapping):
         return PolarsSurv(frame_of(frame))
     # Dask, Spark and DuckDB are optional, and slow to import.
-    library = (
-        type(frame).__module__.partition(".")[0] if type(frame).__name__ == "DataFrame" else ""
-    )
-    if library == "dask":
+    module, name = type(frame).__module__, type(frame).__name__
+    if module.startswith("dask.") and name == "DataFrame":
         from survframe.accessors.dask import DaskSurv  # noqa: PLC0415
 
         return DaskSurv(frame)
-    if type(frame).__module__.startswith("pyspark.sql") and library:
+    if module.startswith("pyspark.sql") and name == "DataFrame":
         from survframe.accessors.spark import SparkSurv  # noqa: PLC0415
 
         return SparkSurv(frame)
-    if type(frame).__name__ == "DuckDBPyRelation":
+    if name == "DuckDBPyRelation":
         from survframe.accessors.duckdb import DuckDBSurv  # noqa: PLC0415
 
         return DuckDBSurv(frame)
@@ -88,7 +86,7 @@ def surv(frame: Any) -> Any:
         else:
             return ArrowSurv(stream.read_all())
     raise SurvframeError(
-        f"`frame` is a {type(frame).__name__}. Give a frame of polars, pandas, pyarrow, Dask or "
+        f"`frame` is a {name}. Give a frame of polars, pandas, pyarrow, Dask or "
         "PySpark SQL, a DuckDB relation, an Arrow stream of rows, or a dict of arrays."
     )
 

@@ -116,27 +116,19 @@ class ExprSurv:
     def _aggregate(self, kind: type[Statistic], arguments: Mapping[str, Any]) -> pl.Expr:
         roles = columns_among(arguments)
         options = {name: arguments[name] for name in arguments.keys() - {"self", *roles}}
-        options |= {
-            name: several(name, options[name])
-            for name in ("times",)
-            if options.get(name) is not None
-        }
+        if options.get("times") is not None:  # An iterator would serve only the first of the runs.
+            options["times"] = several("times", options["times"])
         given = {
             role: [_expression(role, column) for column in _listed(columns)]
             for role, columns in {"score": self._score, **roles}.items()
             if columns is not None
         }
         slots = {role: [f"{role}.{n}" for n in range(len(given[role]))] for role in given}
-        fields = [
-            column.alias(slot)
-            for role in given
-            for column, slot in zip(given[role], slots[role], strict=True)
-        ]
-        names = {
-            slot: column.meta.output_name(raise_if_undetermined=False) or role
-            for role in given
-            for column, slot in zip(given[role], slots[role], strict=True)
-        }
+        fields, names = [], {}
+        for role, columns in given.items():
+            for column, slot in zip(columns, slots[role], strict=True):
+                fields.append(column.alias(slot))
+                names[slot] = column.meta.output_name(raise_if_undetermined=False) or role
         function = _AllGroups(kind, options, slots, names)
         function.check_options()
         # polars hands an elementwise function all the imploded groups at once. Without `first`,

@@ -87,9 +87,8 @@ def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable,
                 raise repeated(argument, column)
             return column, found
         if column in frame.index.names:
-            return column, frame.index.get_level_values(frame.index.names.index(column)).to_series(
-                index=frame.index
-            )
+            level = frame.index.get_level_values(frame.index.names.index(column))
+            return column, level.to_series(index=frame.index)
     raise absent(argument, column, frame.columns)
 
 

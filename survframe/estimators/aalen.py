@@ -42,12 +42,8 @@ class AalenFit:
         times, units = risk_sets.groups.among(records), units_of(offsets, x)
         steps, drifts = np.empty((len(x) + 1, len(records))), np.zeros((len(records), len(x) + 1))
         fitted = np.empty(times.count, np.int64)
-        rows = (
-            risk_sets.run_starts,
-            risk_sets.status,
-            risk_sets.weight,
-            risk_sets.arrange(cohort.frequency),
-        )
+        copies = risk_sets.arrange(cohort.frequency)
+        rows = (risk_sets.run_starts, risk_sets.status, risk_sets.weight, copies)
         regress_events(offsets, *rows, x, units, times.offsets, steps, drifts, fitted)
         for term in range(len(x)):
             steps[0] -= steps[term + 1] * times.broadcast(means[:, term])

@@ -41,9 +41,8 @@ def conditional_risk(
     distinct, cut = score.distinct, at.cut
     parts, spread = distinct.parts, distinct.parts.broadcast
     if prediction.model.risk is not None and model != "nne":
-        return distinct.mass(
-            prediction.risk_at(at.horizon) * at.sample.risk_sets.weights
-        ) / score.mass, []
+        weighted = prediction.risk_at(at.horizon) * at.sample.risk_sets.weights
+        return distinct.mass(weighted) / score.mass, []
     if model == "cox":
         fit = cox_of(score)
         centred = distinct.values - spread(fit.means[:, 0])
@@ -52,15 +51,11 @@ def conditional_risk(
         is_open = parts.sum(np.isnan(risk)) > 0, "the Cox fit has no one limit"
         return risk, [fit.reason("the Cox fit"), is_open]
     if model == "aalen":
-        hazard = _aalen(score).hazard(lambda x: spread(x[:, 0]) * distinct.values, parts, cut)
-        ended = (
-            parts.sum(np.isnan(hazard)) > 0,
-            "Aalen's fit ends earlier: too few rows, or one score, are left",
-        )
-        return -np.expm1(-(hazard if as_published else np.maximum(hazard, 0))), [
-            _aalen(score).reason,
-            ended,
-        ]
+        aalen = _aalen(score)
+        hazard = aalen.hazard(lambda x: spread(x[:, 0]) * distinct.values, parts, cut)
+        risk = -np.expm1(-(hazard if as_published else np.maximum(hazard, 0)))
+        ended = "Aalen's fit ends earlier: too few rows, or one score, are left"
+        return risk, [aalen.reason, (parts.sum(np.isnan(risk)) > 0, ended)]
     return _neighbours(score, span, as_published).risk(cut), []
 
 

@@ -60,9 +60,8 @@ class Curves:
         known, times = {-1: np.zeros(len(self.cohort if rows is None else rows))}, [*self.times, 0]
         for horizon, (low, high) in zip(horizons, needed, strict=True):
             while high not in known:
-                known = {place: known[place] for place in known if place >= low} | dict(
-                    [next(ahead)]
-                )
+                known = {place: known[place] for place in known if place >= low}
+                known.update([next(ahead)])
             if high == low:
                 yield known[low]
             else:

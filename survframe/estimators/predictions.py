@@ -26,7 +26,7 @@ def predict_by_cox(
     terms: Terms,
     targets: Cohort,
     horizons: Sequence[Horizon],
-    ties: str = "efron",
+    ties: str,
     *,
     with_score: bool = False,
 ) -> Predicted:
@@ -40,7 +40,7 @@ def predict_by_cox(
     if not horizons or not len(cohort):
         return
     risk_sets, (strata, is_seen) = cohort.risk_sets, _find_strata(cohort, targets)
-    cuts, failures = [risk_sets.first_after(horizon.through) for horizon in horizons], [unfitted]
+    cuts, failures = [risk_sets.until(horizon) for horizon in horizons], [unfitted]
     risks: Iterator[Floats] = (cause.risk(strata, cut) for cut in cuts)
     if competes:
         other = _Cause.of(_terms_of_cause(cohort, COMPETING), targets, ties)
@@ -66,7 +66,7 @@ def predict_by_aalen(terms: Terms, targets: Cohort, horizons: Sequence[Horizon])
     cohort = terms.cohort
     fit, predict = AalenFit.of(cohort, terms.matrix), terms.predictor(targets)
     for horizon in horizons:
-        cut = cohort.risk_sets.first_after(horizon.through)
+        cut = cohort.risk_sets.until(horizon)
         hazard = fit.hazard(predict, targets.groups, cut)
         stopped = fit.stopped(cut), "Aalen's fit stopped before the horizon, with too few rows left"
         reasons = [*no_events(cohort), not_followed(cohort, horizon), fit.reason, stopped]

@@ -46,14 +46,8 @@ class Steps:
         following = blocks.strata.shift(step, -1, backward=True)
         following = np.where(following < 0, groups.spread(times.ends), following)
         last = np.flatnonzero(following > step)
-        return cls(
-            times,
-            time,
-            blocks.records.ends[last],
-            blocks.strata.among(last),
-            step[last],
-            following[last],
-        )
+        cuts, strata = blocks.records.ends[last], blocks.strata.among(last)
+        return cls(times, time, cuts, strata, step[last], following[last])
 
     @cached
     def last(self) -> Ints:

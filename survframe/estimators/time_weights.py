@@ -43,13 +43,10 @@ def check_weights(
         " It weights time. A column of counts is `frequency`, and sampling weights need a "
         "method that has `case_weight`."
     )
+    is_wolbers = roles.coding.has_competing and choices is TIME_WEIGHTS
     for name in names:
         choice("weight", name, choices, hint)
-        if (
-            roles.coding.has_competing
-            and choices is TIME_WEIGHTS
-            and TIME_WEIGHTS[name] in (PETO, EVEN)
-        ):
+        if is_wolbers and TIME_WEIGHTS[name] in (PETO, EVEN):
             raise OptionError(
                 f"`weight` is {name!r}, which has no agreed meaning with `competing`. "
                 "Use 'n' or 'S/G'."
@@ -74,12 +71,8 @@ def collapsed(risk_sets: RiskSets, name: str, cut: Ints) -> Reason:
     lost, is_uno = np.zeros(risk_sets.strata_by_group.count, bool), TIME_WEIGHTS[name] == UNO
     if risk_sets.has_late_entry and TIME_WEIGHTS[name].survival:
         events, since = risk_sets.event_starts(), risk_sets.gap if is_uno else risk_sets.collapse
-        lost = (
-            risk_sets.strata_by_group.sum(
-                events.searchsorted(cut) > events.searchsorted(since, "right")
-            )
-            > 0
-        )
+        has_later = events.searchsorted(cut) > events.searchsorted(since, "right")
+        lost = risk_sets.strata_by_group.sum(has_later) > 0
     return lost, GAP if is_uno else COLLAPSE
 
 
@@ -99,10 +92,8 @@ def influence_of_sum(
     With `powers` the derivative is exact. Without, the weight is 1 / G, and moves as in R's Score.
     `out` may be `mass` itself.
     """
-    values, influence = (
-        np.ascontiguousarray(values, np.float64),
-        empty(len(mass)) if out is None else out,
-    )
+    values = np.ascontiguousarray(values, np.float64)
+    influence = empty(len(mass)) if out is None else out
     totals, by_group = risk_sets.strata.dot(mass, values), risk_sets.strata_by_group
     per_row = (
         (powers.survival if powers else 0) * totals / np.where(risk_sets.size, risk_sets.size, 1)

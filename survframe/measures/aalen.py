@@ -50,7 +50,7 @@ def _at_every_event(cohort: Cohort, fit: AalenFit, names: Text) -> ResultRows:
 
 
 def _at_horizon(cohort: Cohort, fit: AalenFit, names: Text, horizon: Horizon) -> ResultRows:
-    wanted = fit.records.searchsorted(cohort.risk_sets.first_after(horizon.through))
+    wanted = fit.records.searchsorted(cohort.risk_sets.until(horizon))
     shown = names.indices >= 0
     rows, failures = Segments.of_sizes(shown.sum(axis=1)), [*no_events(cohort), fit.reason]
     reasons = [(rows.spread(x), text) for x, text in (*failures, not_followed(cohort, horizon))]

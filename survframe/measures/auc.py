@@ -105,9 +105,8 @@ class Auc(AtHorizons):
         if method == "ipcw":
             return distinct.mass(at.mass * at.is_case), distinct.mass(at.mass * ~at.is_case), []
         if method == "hlp_km":
-            above = distinct.parts.cumsum(score.mass, backward=True) * upper_tails(score).risk(
-                at.cut
-            )
+            risk_above = upper_tails(score).risk(at.cut)
+            above = distinct.parts.cumsum(score.mass, backward=True) * risk_above
             case = above - distinct.parts.shift(above, 0.0, backward=True)
         else:
             model = "nne" if method == "hlp" else self.risk_model

@@ -42,25 +42,21 @@ def in_batches(
     done = [(np.flatnonzero(own), compute(rows, terms)) for own, rows, terms in batches(cohort)]
     if len(done) == 1:
         return done[0][1]
-    groups = [chosen for chosen, _ in done]
-    return [
-        _join(groups, results) for results in zip(*(results for _, results in done), strict=True)
-    ]
+    groups, results = zip(*done, strict=True)
+    return [_join(groups, alike) for alike in zip(*results, strict=True)]
 
 
-def _join(groups: list[Any], results: Sequence[ResultRows]) -> ResultRows:
-    columns = _merge(groups, [result_rows.columns for result_rows in results])
-    sizes = [result_rows.rows.sizes for result_rows in results if result_rows.rows is not None]
+def _join(groups: Sequence[Any], results: Sequence[ResultRows]) -> ResultRows:
+    columns = _merge(groups, [one.columns for one in results])
+    sizes = [one.rows.sizes for one in results if one.rows is not None]
     if not sizes:
         return ResultRows(columns)
-    points = _merge(
-        list(map(np.repeat, groups, sizes)), [result_rows.points for result_rows in results]
-    )
+    points = _merge([*map(np.repeat, groups, sizes)], [one.points for one in results])
     rows = Segments.of_sizes(np.concatenate(sizes)[np.concatenate(groups).argsort()])
     return ResultRows(columns, rows, points)
 
 
-def _merge(groups: list[Any], tables: list[Any]) -> dict[Any, Any]:
+def _merge(groups: Sequence[Any], tables: list[Any]) -> dict[Any, Any]:
     order, merged = np.concatenate(groups).argsort(kind="stable"), dict(tables[0])
     for name in merged:
         parts = [table[name] for table in tables]

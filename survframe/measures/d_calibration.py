@@ -58,9 +58,8 @@ class DCalibration(Measure[Sample]):
         reasons = [no_rows(cohort), (df == 0, "too few events are expected for the test")]
         test = {"statistic": statistic, "df": df, "p_value": special.chdtrc(df, statistic)}
         falls = fall > ROUNDING, "a risk that falls was held at its highest so far"
-        columns = {name: null_where(reasons, test[name]) for name in test} | {
-            "note": note(*reasons, falls)
-        }
+        test = {name: null_where(reasons, values) for name, values in test.items()}
+        columns = test | {"note": note(*reasons, falls)}
         if not self.detail:
             return columns
         bins = np.tile(np.arange(1, self.bins + 1), groups)
@@ -72,46 +71,27 @@ class DCalibration(Measure[Sample]):
         risk_sets, grid = curves.cohort.risk_sets, curves.prediction.grid
         groups, since, opens = risk_sets.groups, risk_sets.groups.starts, 0.0
         observed, expected, variance = np.zeros((3, groups.count, self.bins))
+        sums = (observed, expected, variance)
         held, fall = np.zeros(len(risk_sets)), np.zeros(groups.count)
-        times, status = risk_sets.time.astype(np.float64), risk_sets.status
+        rows = (risk_sets.time.astype(np.float64), risk_sets.status, risk_sets.weight)
         for time, risks in zip(grid, curves.risks(grid, risk_sets.order), strict=True):
             until, closes = risk_sets.until(time), float(time.value)
-            reaching = risk_sets.first_after(time.before)
-            count_in_bins(
-                groups.offsets,
-                since,
-                reaching,
-                until,
-                times,
-                status,
-                risk_sets.weight,
-                risks,
-                opens,
-                closes,
-                curves.is_linear,
-                held,
-                fall,
-                observed,
-                expected,
-                variance,
-            )
+            cuts = (since, risk_sets.first_after(time.before), until)
+            stretch = (risks, opens, closes, curves.is_linear)
+            count_in_bins(*(groups.offsets, *cuts, *rows, *stretch, held, fall, *sums))
             since, opens = until, closes
-        return (observed, expected, variance), held, fall
+        return sums, held, fall
 
     def _spread(self, curves: Curves, last: Floats) -> Array:
         """Haider's counts: a censored row is shared evenly among the risks that it had left."""
         risk_sets, bins = curves.cohort.risk_sets, self.bins
-        ended = (risk_sets.status == EVENT) & risk_sets.before(
-            risk_sets.until(curves.prediction.grid[-1])
-        )
-        ended |= last == 1
+        is_within = risk_sets.before(risk_sets.until(curves.prediction.grid[-1]))
+        ended = (is_within & (risk_sets.status == EVENT)) | (last == 1)
         place = (np.arange(1, bins) / bins).searchsorted(last)
         density = np.where(ended, 0.0, risk_sets.weights / (1 - last))
         own = np.where(ended, risk_sets.weights, density * ((place + 1) / bins - last))
-        cell, cells = (
-            risk_sets.groups.ids().astype(np.int64) * bins + place,
-            risk_sets.groups.count * bins,
-        )
+        cell = risk_sets.groups.ids().astype(np.int64) * bins + place
+        cells = risk_sets.groups.count * bins
         counts, later = (
             np.bincount(cell, x, cells).reshape(-1, bins) * 1.0 for x in (own, density / bins)
         )

@@ -18,13 +18,13 @@ from survframe.kernels.arrays import Floats
 from survframe.kernels.logistic_gaps import logistic_sums
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Partition
-from survframe.measures.base import INTERVAL, SUMMARY_END, Fields, ResultRows, Statistic, floats
+from survframe.measures.base import SUMMARY_END, Fields, ResultRows, Statistic, with_interval
 from survframe.measures.batches import in_batches
 
 
 class GonenHeller(Statistic):
     def fields(self, roles: ColumnRoles) -> Fields:
-        return floats("concordance") | INTERVAL | SUMMARY_END
+        return with_interval("concordance", main=True) | SUMMARY_END
 
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
         return in_batches(cohort.complete_cases(*cohort.roles["covariates"]), self._estimate)
@@ -53,15 +53,13 @@ class GonenHeller(Statistic):
 
         # Such a pair could count anything from a half to 1.
         is_open = _unordered_pairs(fit) / (2 * pairs) > se / 4
+        is_doubtful = _doubtful_pairs(fit) / pairs > 2 * se
         reasons = [
             *no_events(cohort),
             (n < 2, "no pairs"),
             fit.reason("the Cox fit"),
             (is_open, "it depends on how infinite coefficients compare: merge rare levels"),
-            (
-                _doubtful_pairs(fit) / pairs > 2 * se,
-                "a level without events was followed too little",
-            ),
+            (is_doubtful, "a level without events was followed too little"),
         ]
         subjects = subjects_in_pairs(cohort, risk_sets.strata.ends)
         found = Estimate(estimate, subjects=subjects).with_error(se).null_where(*reasons)

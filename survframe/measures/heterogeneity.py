@@ -91,9 +91,7 @@ class Heterogeneity(Statistic):
 
     def _pool(self, cohort: Cohort, name: str) -> ResultRows:
         metrics = self._metrics(cohort, name)
-        scale = np.array(
-            ["plain" if metric.pooled_plain else metric.scale for metric in metrics], str
-        )
+        scale = np.array(["plain" if x.pooled_plain else x.scale for x in metrics], str)
         scales = Scales(scale == "logit", scale == "log")
         if self.method == "smoothed":
             found = self._smoothed(cohort, scales, metrics)
@@ -132,10 +130,8 @@ class Heterogeneity(Statistic):
         fit, quantile = fixed.given(between), np.array(intervals.quantile(self.conf_level))
         se = np.where(pools.count > 0, fit.precision**-0.5, np.nan)
         if self.method == "reml":
-            se, quantile = (
-                se * np.sqrt(np.fmax(fit.q / pools.df, pools.count == 1)),
-                self._t(pools.df),
-            )
+            se *= np.sqrt(np.fmax(fit.q / pools.df, pools.count == 1))
+            quantile = self._t(pools.df)
         se, certain = root(se**2), cohort.groups.sum(_read(cohort, "se") == 0) > 0
         return Pooled(
             fixed,
@@ -182,9 +178,8 @@ class Heterogeneity(Statistic):
         events = np.where(pools.each(uncounted), implied / 4, events)
         unknown = uncounted & ~scales.logit
         no_test = ~smoothed_errors.allows_test(pools, events)
-        no_interval = ~smoothed_errors.allows_interval(
-            pools, events, np.array([x.bias for x in metrics])
-        )
+        bias = np.array([metric.bias for metric in metrics])
+        no_interval = ~smoothed_errors.allows_interval(pools, events, bias)
         test: list[Reason] = [(too_thin, _THIN), (no_test, _SMALL.format("a test"))]
         interval: list[Reason] = [
             (too_thin & is_fitted, _THIN),
@@ -215,10 +210,7 @@ class Heterogeneity(Statistic):
                 *test,
                 *interval,
                 (tiny, "groups with very few events are left out"),
-                (
-                    pools.parts.sum(thin) > 0,
-                    "groups with very few clusters are left out",
-                ),
+                (pools.parts.sum(thin) > 0, "groups with very few clusters are left out"),
                 (pools.count == 2, "a prediction interval needs three groups"),
             ],
         )
@@ -239,7 +231,7 @@ class Heterogeneity(Statistic):
             return [METRICS[estimate]] * cohort.groups.count
         if self.kind.metric is None:
             metrics = [metric_named(name) for name in _labels(cohort, "metric")]
-            return [x.difference if self.kind.estimate == "difference" else x for x in metrics]
+            return [x.difference if self.kind.is_difference else x for x in metrics]
         return [metric_named(self.kind.metric)] * cohort.groups.count
 
 

@@ -79,16 +79,13 @@ class _Incidence:
             auc = snap_rounding(onward(case * self._static_placements(self.after)) / cases)
             return auc, auc
         # Each record, joining the risk set alone, meets all who are there, and itself.
-        alone, passes = (
-            np.ones(len(risk_sets) + 1, np.int8),
-            (Pass(True, weights), Pass(True, case)),
-        )
+        alone = np.ones(len(risk_sets) + 1, np.int8)
+        passes = Pass(True, weights), Pass(True, case)
         beaten, beating = (one.wins for one in sweep(groups, alone, self.score.ranks, *passes))
         outranking = groups.cumsum(case, backward=True) - case / 2 - beating
         wins = onward(case * beaten + weights * outranking)
-        spared = blocks.strata.shift(wins, 0.0, backward=True) + blocks.records.dot(
-            case, self._later
-        )
+        of_block = blocks.records.dot(case, self._later)
+        spared = blocks.strata.shift(wins, 0.0, backward=True) + of_block
         before = snap_rounding(wins / (cases * blocks.at_risk))
         at = np.where(blocks.remaining > 0, spared / (cases * blocks.remaining), np.nan)
         return np.where(blocks.is_event, snap_rounding(at), before), before
@@ -146,12 +143,8 @@ class IncidentAuc(Statistic):
         risk_sets = incidence.cohort.risk_sets
         blocks, shown = risk_sets.blocks, risk_sets.blocks.is_event
         if incidence.after is not None:
-            shown = (
-                shown
-                & risk_sets.before(risk_sets.first_after(incidence.after.through))[
-                    blocks.records.starts
-                ]
-            )
+            is_early = risk_sets.before(risk_sets.until(incidence.after))
+            shown = shown & is_early[blocks.records.starts]
         events = np.flatnonzero(shown)
         times, time = blocks.strata.among(events), risk_sets.time[blocks.records.starts[events]]
         auc = auc[events]
@@ -194,12 +187,9 @@ class IncidentAuc(Statistic):
         else:
             auc = incidence.smooth(low, _no_later(incidence, high, group), group)
             events = np.flatnonzero(risk_sets.status == EVENT)
-            text = (
-                "no event within the bandwidth"
-                if is_smooth
-                else "no event at this time: set bandwidth"
-            )
-            reasons.append((events.searchsorted(low) == events.searchsorted(high), text))
+            is_empty = events.searchsorted(low) == events.searchsorted(high)
+            where = "within the bandwidth" if is_smooth else "at this time: set bandwidth"
+            reasons.append((is_empty, f"no event {where}"))
         reasons += _why_null(incidence, auc, low, group)
         columns = {"time": scale.horizon_at(amount).value, "auc": null_where(reasons, auc)}
         return ResultRows(columns | _columns(incidence, method, reasons))
@@ -213,7 +203,7 @@ def _no_later(incidence: _Incidence, high: Ints, group: Indices) -> Ints:
     """Keep static controls from being cases."""
     if incidence.after is None:
         return high
-    return np.minimum(high, incidence.cohort.risk_sets.first_after(incidence.after.through)[group])
+    return np.minimum(high, incidence.cohort.risk_sets.until(incidence.after)[group])
 
 
 def _why_null(incidence: _Incidence, auc: Floats, records: Ints, group: Indices) -> list[Reason]:

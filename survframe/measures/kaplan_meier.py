@@ -51,7 +51,7 @@ class KaplanMeier(Statistic):
         totals = np.stack([times.cumsum(curve.exits[name]) for name in self.exits], axis=1)
         at_risk, earlier, results = risk_sets.at_risk(), np.zeros(len(self.exits)), []
         for horizon in self.times:
-            passed = curve.records.searchsorted(risk_sets.first_after(horizon.through))
+            passed = curve.records.searchsorted(risk_sets.until(horizon))
             reasons = [no_rows(cohort), not_followed(cohort.positive_weight, horizon)]
             estimate = times.before(curve.estimate, passed, 0.0 if self.of_incidence else 1.0)
             se = times.before(curve.se, passed, 0.0)
@@ -98,12 +98,10 @@ class MedianSurvival(Statistic):
             _time_of_half(curve, values)
             for values in (curve.estimate, band["conf_low"], band["conf_high"])
         )
+        has_collapsed = risk_sets.collapse < risk_sets.strata.ends
         reason = note(
             no_rows(cohort),
-            (
-                np.isnan(median + low + high) & (risk_sets.collapse < risk_sets.strata.ends),
-                COLLAPSE,
-            ),
+            (np.isnan(median + low + high) & has_collapsed, COLLAPSE),
             (np.isnan(median), "the curve does not fall to a half"),
             (np.isnan(low + high), "a confidence limit of the curve does not fall to a half"),
         )

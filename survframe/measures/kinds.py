@@ -190,8 +190,5 @@ def _unknown(names: Sequence[Hashable]) -> ColumnError:
 
 def _shadows(method: str) -> bool:
     """Whether its result holds the marks of another, in whatever order the user has put them."""
-    return method.startswith("compare_") or method in (
-        "time_weights",
-        "calibration_curve",
-        "validate",
-    )
+    holders = ("time_weights", "calibration_curve", "validate")
+    return method.startswith("compare_") or method in holders

@@ -15,7 +15,7 @@ from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import BINARY, NO_HORIZON
 from survframe.measures.auc import Auc
-from survframe.measures.base import FLOAT, HORIZON_END, INTERVAL, TEXT, Fields, ResultRows, floats
+from survframe.measures.base import FLOAT, HORIZON_END, TEXT, Fields, ResultRows
 from survframe.measures.brier import Brier
 from survframe.measures.calibration_summary import CalibrationSummary
 from survframe.measures.concordance import Concordance
@@ -31,15 +31,13 @@ class _ConcordanceUpTo(AtHorizons):
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         name, tau = ("harrell", None) if at.horizon is NO_HORIZON else ("uno", at.horizon)
-        return {
-            name: Concordance(weight=(name,), tau=tau, bare=True).judge(at.sample, prediction)[
-                "concordance"
-            ]
-        }
+        measure = Concordance(weight=(name,), tau=tau, bare=True)
+        return {name: measure.judge(at.sample, prediction)["concordance"]}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Measure[Sample]):
+    main = "estimate"
     takes_binary = True
     takes_curves = True
     ending = HORIZON_END
@@ -64,20 +62,9 @@ class Report(Measure[Sample]):
         if not any(map(any, has_risks)):
             refuse("without `risk`", recalibration=self.recalibration != "horizon")
 
-    def outputs(self) -> Fields:
-        return floats("estimate") | INTERVAL
-
-    def _outputs(self, roles: ColumnRoles) -> Fields:
-        paired = (
-            floats("estimate", "reference_estimate", "difference") | INTERVAL | floats("p_value")
-        )
-        return paired if roles.has("reference") else self.outputs()
-
     def labels(self, roles: ColumnRoles) -> Fields:
-        return super().labels(roles) | {
-            "metric": TEXT,
-            "time": roles.scale.type_at(self.times) if roles.has("time") else FLOAT,
-        }
+        time = roles.scale.type_at(self.times) if roles.has("time") else FLOAT
+        return super().labels(roles) | {"metric": TEXT, "time": time}
 
     def with_errors(self, roles: ColumnRoles) -> set[str]:
         return set(ROWS)

@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from survframe.estimators.time_weights import (
-    PETO,
-    check_weights,
-    time_weight,
-)
+from survframe.estimators.time_weights import PETO, check_weights, time_weight
 from survframe.inference.reasons import no_events, note
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.roles import ColumnRoles

@@ -1,5 +1,6 @@
 """Harrell's bootstrap: how far a Cox model flatters itself on the rows that it was fitted to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,8 +57,8 @@ class Validation(Statistic):
         labels = {"metric": TEXT, "time": roles.scale.type_at(self.times)}
         return labels | floats("apparent", "optimism", "estimate") | SUMMARY_END
 
-    def compute(self, cohort: Cohort) -> list[ResultRows]:
-        return [*in_batches(cohort.complete_cases(*cohort.roles["covariates"]), self._validate)]
+    def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
+        return in_batches(cohort.complete_cases(*cohort.roles["covariates"]), self._validate)
 
     def _validate(self, everyone: Cohort, terms: Terms) -> list[ResultRows]:
         cohort = terms.cohort
@@ -70,23 +71,16 @@ class Validation(Statistic):
             """The metrics of each draw's fit on that draw, less those on the original rows."""
             original = repeated(cohort, drawn.groups.count // cohort.groups.count)
             predicted, rows = self._predict(Terms.of(drawn), original)[0], np.arange(len(drawn))
-            own = (
-                drawn.groups.of(rows) // cohort.groups.count * np.int64(len(cohort))
-                + place[drawn.places(rows)]
-            )
-            results = (
-                self._judge(drawn, [x[own] for x in predicted]),
-                self._judge(original, predicted),
-            )
-            return [
-                a.columns["estimate"] - b.columns["estimate"] for a, b in zip(*results, strict=True)
-            ]
+            replicate = drawn.groups.of(rows) // cohort.groups.count
+            own = replicate * np.int64(len(cohort)) + place[drawn.places(rows)]
+            on_draw = self._judge(drawn, [x[own] for x in predicted])
+            both = zip(on_draw, self._judge(original, predicted), strict=True)
+            return [a.columns["estimate"] - b.columns["estimate"] for a, b in both]
 
         optimism = [Moments(cohort.groups.count) for _ in apparent]
         columns = cohort.roles["covariates"]
-        for batch in (
-            bootstrap(cohort, columns, flattery, self.n_boot, self.seed) if len(cohort) else ()
-        ):
+        draws = bootstrap(cohort, columns, flattery, self.n_boot, self.seed) if len(cohort) else ()
+        for batch in draws:
             for moments, values in zip(optimism, batch, strict=True):
                 moments.add(values)
         return [
@@ -116,10 +110,8 @@ class Validation(Statistic):
     def _judge(self, cohort: Cohort, predicted: list[Floats]) -> list[ResultRows]:
         """The rows of a report on a fit's predictions."""
         roles, competes = cohort.roles, cohort.roles.coding.has_competing
-        slots = [
-            "score" if competes or roles.has("strata") else _SHARED,
-            *(f"risk_{i}" for i in range(len(self.times))),
-        ]
+        slots = ["score" if competes or roles.has("strata") else _SHARED]
+        slots += [f"risk_{i}" for i in range(len(self.times))]
         score, *risks = (Column("covariates", slot, slot, FLOAT) for slot in slots)
         added = {
             slot: Values(x, any_of(np.isnan(x))) for slot, x in zip(slots, predicted, strict=True)

@@ -267,8 +267,7 @@ class ConcordanceMethods(Methods[FrameT]):
         """Gonen and Heller's concordance: that which a Cox model of the covariates implies.
 
         Censoring does not bias it, but a wrong model does. Its error includes that of the fit, and
-        is not smoothed.
-        See `survframe.Surv` for the options.
+        is not smoothed. See `survframe.Surv` for the options.
 
         Examples
         --------

@@ -50,22 +50,22 @@ class Chart:
                 f"The result has {count:,} curves, and a picture holds {_MOST_CURVES}. Filter it, "
                 f"or use fewer values of {', '.join(map(repr, columns))}."
             )
-        dashes, dash_names = self._choose_styles(columns, along)
-        codes, parts = result.codes(*columns), rows_of(result.codes(*columns))
+        dashes, self._dash_names = self._choose_styles(columns, along)
+        codes = result.codes(*columns)
         names = result.names(columns or self._coloured, first_rows(codes))
         has_value = np.bincount(codes, ~np.isnan(result.numbers(result.kind.estimate))) > 0
         x = result.numbers(along) if along and x is None else x
         self.count, self.series = count, []
-        for name, rows, is_drawn in zip(names, parts, has_value, strict=True):
+        for name, rows, is_drawn in zip(names, rows_of(codes), has_value, strict=True):
             colour, dash = self._palette.codes[rows[0]], dashes[rows[0]]
             style = self._palette.style(colour) | {"linewidth": 1.5 if count <= MOST_NAMED else 0.8}
-            style |= {"linestyle": DASHES[dash], "marker": MARKERS[dash]} if dash_names else {}
+            if self._dash_names:
+                style |= {"linestyle": DASHES[dash], "marker": MARKERS[dash]}
             label = self._palette.names[colour]
             if not is_drawn and (self._palette.codes == colour).sum() == len(rows):
                 label += " (no estimate)" * (not result.panel)
             rows = rows if x is None else rows[np.argsort(x[rows], kind="stable")]
             self.series.append(Series(name, text.literal(label.strip()), rows, style))
-        self._dash_names = dash_names
 
     def _choose_styles(self, columns: list[str], along: str | None) -> tuple[Ints, list[str]]:
         """Colour the models. What else varies gets dashes, unless it is too much for them."""
@@ -105,9 +105,8 @@ class Chart:
         kept = thinning.of_line(*columns[:2])
         x, y, low, high = (column[kept] for column in columns)
         marked = len(x) == 1 or not joined or (marks and len(x) <= _MOST_MARKED)
-        style: dict[str, Any] = series.style | {
-            "markersize": 4.5 if self.count <= _MOST_INTERVALS else 2.5
-        }
+        size = 4.5 if self.count <= _MOST_INTERVALS else 2.5
+        style: dict[str, Any] = series.style | {"markersize": size}
         style |= {} if marked else {"marker": "", "drawstyle": "steps-post" if steps else "default"}
         style |= {} if joined else {"linestyle": ""}
         self.ax.plot(x, y, label=series.label, gid="estimate", **style)

@@ -215,10 +215,8 @@ def _write_numbers(ax: Axes, result: Result, marks: Marks, y: Floats) -> None:
 
     shares, p_values = result.numbers("i_squared"), result.numbers("p_value")
     for value, low, high, role, height, share, p in zip(*marks, y, shares, p_values, strict=True):
-        limits, test = (
-            f"{shown(low)} to {shown(high)}",
-            "p < 0.001" if p < 0.001 else f"p = {p:.3f}",
-        )
+        limits = f"{shown(low)} to {shown(high)}"
+        test = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
         if np.isnan(low):
             words = test if method == "d_calibration" else shown(value)
             words = "no estimate" if np.isnan(value) else words

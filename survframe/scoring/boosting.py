@@ -10,11 +10,10 @@ from survframe.accessors.arrow import ArrowSurv
 from survframe.errors import DataError, OptionError
 from survframe.inputs.options import choice
 from survframe.kernels.arrays import Array
-from survframe.scoring.outcomes import read_outcomes
+from survframe.scoring.outcomes import CODING, read_outcomes
 from survframe.scoring.scorers import METHODS, PlainMetric, Scorer, scorer
 
 _LABEL = "the label"
-_CODING = ("event", "censored", "competing")
 
 
 def xgboost_metric(name: PlainMetric = "concordance", **options: Any) -> "XGBoostMetric":
@@ -122,7 +121,7 @@ class _Metric:
 
     def _higher(self, labels: Array, columns: dict[str, Any], time: str, status: str) -> str | None:
         """A model predicts its labels, so runs the way that they do, unless they are signed."""
-        coding: Any = {name: self.scorer.options.get(name) for name in _CODING}
+        coding: Any = {name: self.scorer.options.get(name) for name in CODING}
         rows = ArrowSurv(pa.table(columns | {_LABEL: labels, "its size": np.abs(labels)}))
         own, size = rows.concordance(time, status, [_LABEL, "its size"], **coding).to_pylist()
         if not own["discordant"] or ((labels < 0).any() and not size["concordant"]):

@@ -11,6 +11,8 @@ from survframe.errors import ColumnError, DataError
 from survframe.inputs.columns import absent
 from survframe.inputs.options import listed, refuse
 
+CODING = ("event", "censored", "competing")
+
 
 def is_signed(y: Any) -> bool:
     return not _names(y)
@@ -21,7 +23,7 @@ def read_outcomes(
 ) -> tuple[dict[str, Any], str, str]:
     """The columns that are used, and the names of the time and the status among them."""
     if is_signed(y):
-        coding = ("time", "status", "event", "censored", "competing")
+        coding = ("time", "status", *CODING)
         y = _from_signed(y, classes)
         refuse("when `y` is signed times", **{name: options.get(name) for name in coding})
     names = _names(y)

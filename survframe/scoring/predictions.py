@@ -108,7 +108,7 @@ class Predictor:
         elif is_from(model, "hazardous"):
             wanted = ["predict", _CURVES]
         elif _is_classifier(model):
-            wanted = ["predict_proba", "decision_function"]  # Labels would lose the ranking.
+            wanted = list(_BY_CLASS)  # Labels would lose the ranking.
         else:
             wanted = ["predict", _CURVES, "predict_proba"]
         for method in wanted:

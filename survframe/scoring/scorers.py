@@ -180,9 +180,8 @@ class Scorer:
         if method == "brier":
             return predictor.risk(estimator, features), {}
         if method == "integrated_brier":
-            return predictor.risks(
-                estimator, features, several_or_none("times", given("times"))
-            ), {}
+            grid = several_or_none("times", given("times"))
+            return predictor.risks(estimator, features, grid), {}
         if self.metric == "antolini" and (curve := predictor.curve(estimator, features, times)):
             return curve, {}
         # Where a score is all that a model has, its order holds at every time.

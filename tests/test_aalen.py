@@ -52,7 +52,6 @@ def test_each_term_follows_the_definition_while_it_can_be_estimated(covariates, 
         assert_columns(part.drop_nulls("coef"), expected)
 
 
-@pytest.mark.filterwarnings("ignore:with_risk has no predictions")
 @given(slow.tied_cohorts())
 def test_risks_follow_the_definition(frame):
     result = frame.surv.with_risk(

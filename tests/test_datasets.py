@@ -7,11 +7,8 @@ from survframe import datasets
 
 def test_lung_has_a_zero_one_status_and_its_gaps():
     lung = datasets.lung()
-    assert (lung["status"].sum(), lung["status"].max(), lung["pat_karno"].null_count()) == (
-        165,
-        1,
-        3,
-    )
+    assert (lung["status"].sum(), lung["status"].max()) == (165, 1)
+    assert lung["pat_karno"].null_count() == 3
 
 
 def test_veteran_has_its_deaths():

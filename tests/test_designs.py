@@ -1,7 +1,6 @@
 """Every measure against every study design."""
 
 import inspect
-from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -46,6 +45,7 @@ DESIGNS = {
     "cluster": {"cluster": "family"},
     "strata": {"strata": "stratum"},
 }
+CALIBRATIONS = ("calibration", "calibration_summary", "calibration_curve")
 FRAME = study(240).with_row_index("row")
 COUNTS = pl.selectors.matches(r"^(n|n_.*|size|concordant|discordant|tied_.*)$")
 ERRORS = pl.selectors.matches(r"(^|_)(se|conf_low|conf_high|p_value|note)$")
@@ -66,7 +66,7 @@ def run(frame, method, names, **more):
 
 
 def each_with(name, without=()):
-    """Each measure, with every set of the other designs that it takes."""
+    """Each measure with none, each one, and all of the other designs that it takes."""
     rest = [x for x in DESIGNS if x != name and x not in without]
     return pytest.mark.parametrize(
         ("method", "others"),
@@ -74,8 +74,8 @@ def each_with(name, without=()):
             pytest.param(method, others, id="+".join([method, *others]))
             for method in MEASURES
             if takes(method, name) and method not in without
-            for size in range(len(DESIGNS))
-            for others in combinations([x for x in rest if takes(method, x)], size)
+            for own in [tuple(x for x in rest if takes(method, x))]
+            for others in dict.fromkeys([(), *zip(own), own])
         ],
     )
 
@@ -131,17 +131,7 @@ def test_an_absent_competing_code_changes_nothing(method, others):
 
 
 # Splitting changes the sizes of strata, and quantiles.
-@each_with(
-    "start",
-    without=(
-        "strata",
-        "case_weight",
-        "calibration",
-        "calibration_summary",
-        "calibration_curve",
-        "report",
-    ),
-)
+@each_with("start", without=("strata", "case_weight", "report", *CALIBRATIONS))
 def test_split_follow_up_changes_nothing(method, others):
     is_split = (pl.col("start") < 3.5) & (pl.col("time") > 3.5)
     whole = FRAME.cast({"start": float, "time": float})

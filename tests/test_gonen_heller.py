@@ -51,16 +51,8 @@ def test_a_term_that_orders_all_events_gives_no_estimate(surv):
     assert "converge" in result["note"][0]
 
 
-def test_row_order(surv):
-    gonen_heller.ignores_row_order(surv)
-
-
-def test_frequency(surv):
-    Call("gonen_heller", ["score", "group"]).treats_frequency_as_repeats(surv)
-
-
-def test_groups(surv):
-    Call("gonen_heller", ["score", "group"]).treats_groups_as_separate_calls(surv)
+def test_identities(surv):
+    Call("gonen_heller", ["score", "group"]).obeys_the_identities(surv)
 
 
 def test_thread_count(monkeypatch):

@@ -135,9 +135,7 @@ def test_incidence_is_null_from_where_all_causes_empty_an_early_risk_set(surv):
     gray,
 )
 def test_identities(surv, call):
-    call.ignores_row_order(surv)
-    call.treats_frequency_as_repeats(surv)
-    call.treats_groups_as_separate_calls(surv)
+    call.obeys_the_identities(surv)
 
 
 def test_follow_up_split_within_a_cluster(surv):

@@ -69,7 +69,6 @@ def test_only_the_named_columns_are_read(scan):
         lambda frame: frame.select(pl.len()),
     ],
 )
-@pytest.mark.filterwarnings("ignore:with_risk has no predictions")
 def test_later_steps_do_not_reach_the_input(scan, engine, method, later):
     result = later(call(scan.surv, method, by="site")).collect(engine=engine)
     assert_same(result, later(call(FRAME.surv, method, by="site")))

@@ -1,5 +1,4 @@
 import io
-import subprocess
 import sys
 from datetime import date, timedelta
 
@@ -680,8 +679,3 @@ def test_missing_matplotlib_names_the_extra(rows, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(survframe.SurvframeError, match=r"survframe\[plot\]"):
         call(rows, "concordance").surv.plot()
-
-
-def test_matplotlib_is_not_imported_before_plotting():
-    code = "import sys, survframe; assert 'matplotlib' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

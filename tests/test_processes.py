@@ -14,9 +14,10 @@ import survframe
 
 PACKAGE = Path(survframe.__file__).parent
 COLUMNS = ("time", "status", "score")
-PROGRAM = """
-import survframe
-print(survframe.datasets.lung().surv.concordance("time", "status", "age")["concordant"].item())
+ONE_KERNEL = """
+import numpy as np
+from survframe.kernels.segments import Segments
+print(Segments(np.array([0, 3])).sum(np.ones(3)).item())
 """
 
 
@@ -74,18 +75,17 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 
 def test_processes_fill_one_cache_together_and_an_edit_renews_it(copy):
-    assert [last_line(process) for process in [start(PROGRAM, copy) for _ in range(3)]] == [
-        "10717.0"
-    ] * 3
+    processes = [start(ONE_KERNEL, copy) for _ in range(3)]
+    assert [*map(last_line, processes)] == ["3.0"] * 3
     cached = {path: path.stat().st_mtime_ns for path in copy.rglob("*.nbc")}
     assert cached
-    assert last_line(start(PROGRAM, copy)) == "10717.0"
+    assert last_line(start(ONE_KERNEL, copy)) == "3.0"
     assert cached == {path: path.stat().st_mtime_ns for path in copy.rglob("*.nbc")}
 
     # The helper is in another file than the kernels that call it.
     helper = copy / "survframe" / "kernels" / "compile.py"
     helper.write_text(helper.read_text().replace("len(values) else 1.0", "len(values) else 2.0"))
-    assert last_line(start(PROGRAM, copy)) != "10717.0"
+    assert last_line(start(ONE_KERNEL, copy)) == "6.0"
 
 
 def test_an_install_with_nowhere_to_write(copy):
@@ -93,32 +93,27 @@ def test_an_install_with_nowhere_to_write(copy):
     for blocked in (copy / "survframe" / "kernels" / "__pycache__", copy / "home"):
         blocked.touch()
     home = str(copy / "home")
-    assert last_line(start(PROGRAM, copy, HOME=home, XDG_CACHE_HOME=home)) == "10717.0"
-
-
-KERNEL = """
-import numpy as np
-from survframe.kernels.sorting import factorize
-print(factorize(np.array([1, 2, 2, 3])).count)
-"""
+    assert last_line(start(ONE_KERNEL, copy, HOME=home, XDG_CACHE_HOME=home)) == "3.0"
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):
     def run():
-        return last_line(start(KERNEL, PACKAGE.parent, NUMBA_CACHE_DIR=str(tmp_path)))
+        return last_line(start(ONE_KERNEL, PACKAGE.parent, NUMBA_CACHE_DIR=str(tmp_path)))
 
-    assert run() == "3"
+    assert run() == "3.0"
     for pattern in ("*.nbc", "*.nbi"):
         (path,) = tmp_path.rglob(pattern)
         path.write_bytes(b"")
-        assert run() == "3"
+        assert run() == "3.0"
         assert path.stat().st_size
 
 
 @pytest.mark.skipif(os.name != "posix", reason="no limit on the size of files")
 def test_a_full_disk_only_costs_the_cache(tmp_path):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
-    assert last_line(start(limit + KERNEL, PACKAGE.parent, NUMBA_CACHE_DIR=str(tmp_path))) == "3"
+    assert (
+        last_line(start(limit + ONE_KERNEL, PACKAGE.parent, NUMBA_CACHE_DIR=str(tmp_path))) == "3.0"
+    )
 
 
 def test_the_thread_limit_that_joblib_sets_is_kept():

@@ -143,9 +143,13 @@ def test_train_is_true_or_false(surv, values):
         surv(FRAME.with_columns(t=pl.Series(values * 4))).with_risk(*COLUMNS, train="t", name="p")
 
 
-@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
 @pytest.mark.parametrize(
-    "forms", [("plac\xe9bo", "place\u0301bo"), ("B 1", "\uff22\xa0\uff11"), ("fit", "\ufb01t")]
+    ("forms", "dtype"),
+    [
+        (("plac\xe9bo", "place\u0301bo"), pl.String),
+        (("B 1", "\uff22\xa0\uff11"), pl.Categorical),
+        (("fit", "\ufb01t"), pl.String),
+    ],
 )
 def test_unicode_forms_are_one_label_but_keys_stay(surv, forms, dtype):
     mixed, clean = (

@@ -1,5 +1,6 @@
 """Literal definitions under every study design. Weights may be complex, for their derivatives."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +49,7 @@ class Study:
             stratum=self.column("strata", 0),
             w=self.column("case_weight", 1.0),
             cluster=self.column("cluster", np.arange(len(self.frame))),
+            inverses={},
         )
 
     def strata(self):
@@ -58,6 +60,11 @@ class Study:
 
     def inverse(self, w, own):
         """1 / G before each row's time, and a function that gives it for those who pass a time."""
+        if (key := (w.tobytes(), own.tobytes())) not in self.inverses:
+            self.inverses[key] = self._inverse(w, own)
+        return self.inverses[key]
+
+    def _inverse(self, w, own):
         survival, after, before = 1.0, {}, np.zeros(len(w), w.dtype)
         for u in np.unique(self.time[own]):
             at_risk = w[own & (self.start < u) & (u <= self.time)].sum()
@@ -75,6 +82,7 @@ class Study:
             return before, passing
 
         # Without late entry, errors let log G move as the hazard of censoring does.
+        @functools.cache
         def moved(t):
             steps = (
                 w[own & (self.time == u) & (self.cause == 0)].sum()

@@ -106,6 +106,11 @@ class Call:
     def __repr__(self):
         return " ".join([self.method, *self.options])
 
+    def obeys_the_identities(self, surv):
+        self.ignores_row_order(surv)
+        self.treats_frequency_as_repeats(surv)
+        self.treats_groups_as_separate_calls(surv)
+
     def ignores_row_order(self, surv):
         frame = sample()
         result = self(surv(frame.sample(fraction=1, shuffle=True, seed=1)))

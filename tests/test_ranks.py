@@ -121,6 +121,15 @@ def test_obriens_series_matches_the_definition(rows, days, chosen, floor):
     assert_columns(obrien(eager(frame), **chosen), expected, 1e-8)
 
 
+@pytest.mark.parametrize("chosen", [{}, {"start": "start"}])
+@pytest.mark.parametrize("twins", [0, 2])
+def test_obrien_is_exact_as_ties_come_and_go(chosen, twins):
+    score = pl.when(pl.col("id") < twins).then(0.0).otherwise("score")
+    frame = sample(900, 100, digits=12).with_columns(score=score)
+    expected = {"statistic": slow.obrien(frame, **chosen)}
+    assert_columns(obrien(eager(frame), **chosen), expected, 1e-9 if twins else 1e-11)
+
+
 @CALLS
 def test_row_order(surv, call):
     call.ignores_row_order(surv)

@@ -19,16 +19,15 @@ class OBrienTest(Measure[Sample]):
 
     def judge(self, sample: Sample, prediction: Predictions) -> Judged:
         ranks, risk_sets = prediction.score.ranks, sample.risk_sets
-        blocks, (means, variances) = risk_sets.blocks, np.zeros((2, len(risk_sets)))
+        sums = np.zeros((2, risk_sets.strata.count))
         rows = (risk_sets.run_starts, risk_sets.status, ranks.rank, ranks.levels, risk_sets.weight)
-        logit_moments(risk_sets.strata.offsets, *rows, means, variances)
-        logits = np.where(
-            risk_sets.status == EVENT, special.logit(scaled_ranks(prediction.score)), 0.0
+        logit_moments(risk_sets.strata.offsets, *rows, sums[0], sums[1])
+        expected, variance = map(risk_sets.strata_by_group.sum, sums)
+        events, share = scaled_ranks(risk_sets, ranks, risk_sets.status == EVENT)
+        logits = np.log(share / (1 - share))
+        observed = risk_sets.groups.among(events.astype(np.int64)).dot(
+            logits, risk_sets.weights[events]
         )
-        groups = risk_sets.strata_by_group.nest(blocks.strata)
-        observed = risk_sets.groups.dot(logits, risk_sets.weight)
-        expected = groups.dot(means[blocks.records.starts], blocks.mass)
-        variance = groups.dot(variances[blocks.records.starts], blocks.mass)
         reasons = [
             *no_events(sample.cohort),
             (variance <= 0, "the score does not vary in any risk set"),

@@ -6,28 +6,44 @@ import numpy as np
 
 from survframe.estimators.pairs import later_wins
 from survframe.estimators.sample import Sample
-from survframe.estimators.scores import Predictions, Score
+from survframe.estimators.scores import Predictions
 from survframe.estimators.time_weights import check_weights, collapsed, weight_of_events
 from survframe.inference.reasons import no_events, note
 from survframe.inputs.distinct import DistinctScores
+from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import Horizon
-from survframe.kernels.arrays import Floats
-from survframe.kernels.segments import Partition
-from survframe.kernels.sorting import refine, sort
+from survframe.kernels.arrays import Floats, Indices, Mask
+from survframe.kernels.gather import gather
+from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.sorting import Ranks, refine, sort
 from survframe.measures.base import CURVE_END, TEXT, Fields, ResultRows, floats
 from survframe.measures.measure import Judged, Measure
 
 
-def scaled_ranks(score: Score) -> Floats:
-    """Each event's mid-rank in its risk set, from 0 to 1."""
-    ranks, risk_sets = score.ranks, score.cohort.risk_sets
-    blocks = risk_sets.blocks
-    own_block = Partition.of_segments(blocks.records)
-    levels = DistinctScores.of(ranks.rank.astype(np.int64), own_block)
-    below = levels.to_rows(levels.midranks(levels.mass(risk_sets.weight)))
-    below += later_wins(risk_sets, ranks)
-    return below / blocks.records.spread(blocks.at_risk)
+def scaled_ranks(risk_sets: RiskSets, ranks: Ranks, chosen: Mask) -> tuple[Indices, Floats]:
+    """Some blocks of events, each in order of rank, and their mid-ranks from 0 to 1."""
+    events, opens = np.flatnonzero(chosen).astype(np.int32), risk_sets.run_starts != 0
+    is_tied = gather(~(opens[:-1] & opens[1:]), events)
+    tied, at_risk = events[is_tied], gather(risk_sets.at_risk(), events)
+    blocks = Segments(np.flatnonzero(np.append(gather(opens, tied), True)))
+    at_risk[is_tied] = blocks.spread(at_risk[is_tied][blocks.starts])
+    own = DistinctScores.of(
+        gather(ranks.rank, tied).astype(np.int64), Partition.of_segments(blocks)
+    )
+    events[is_tied] = tied = gather(tied, own.order)
+    below = gather(risk_sets.weights, events) / 2
+    below[is_tied] = own.rows.spread(own.midranks(own.rows.sum(gather(risk_sets.weights, tied))))
+    below += gather(later_wins(risk_sets, ranks), events)
+    return events, below / at_risk
+
+
+def _baseline_ranks(risk_sets: RiskSets, ranks: Ranks) -> Floats:
+    """Each record's mid-rank among all rows of its stratum."""
+    levels = Segments.of_sizes(ranks.levels)
+    level = ranks.rank + risk_sets.strata.broadcast(levels.starts).astype(np.int32)
+    mass = Partition(level, levels.total, len(level)).sum(np.maximum(risk_sets.weights, 0))
+    return gather((levels.cumsum(mass) - mass / 2) / levels.broadcast(risk_sets.size), level)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,29 +66,24 @@ class EventRanks(Measure[Sample]):
         return floats("rank", "baseline_rank", "time_weight", "case_weight")
 
     def judge(self, sample: Sample, prediction: Predictions) -> Judged:
-        cohort, score, (weight,) = sample.cohort, prediction.score, self.weight
-        rank, risk_sets = 2 * scaled_ranks(score) - 1, sample.risk_sets
-        levels = DistinctScores.of(score.values, cohort.strata[0])
-        baseline = risk_sets.arrange(
-            levels.to_rows(2 * levels.quantiles(levels.mass(cohort.weight)) - 1)
-        )
+        ranks, risk_sets = prediction.score.ranks, sample.risk_sets
+        cohort, (weight,) = sample.cohort, self.weight
         cut, weights = risk_sets.until(self.tau), weight_of_events(risk_sets, weight)
         lost = collapsed(risk_sets, weight, cut)
-        events = np.flatnonzero(
-            risk_sets.before(cut) & (weights > 0) & ~risk_sets.groups.broadcast(lost[0])
-        )
+        chosen = risk_sets.before(cut) & (weights > 0) & ~risk_sets.groups.broadcast(lost[0])
+        events, rank = scaled_ranks(risk_sets, ranks, chosen)
         points = {
-            "time": risk_sets.time[events],
-            "rank": rank[events],
-            "baseline_rank": baseline[events],
-            "time_weight": weights[events],
-            "case_weight": risk_sets.weights[events],
+            "time": gather(risk_sets.time, events),
+            "rank": 2 * rank - 1,
+            "baseline_rank": 2 * gather(_baseline_ranks(risk_sets, ranks), events) - 1,
+            "time_weight": gather(weights, events),
+            "case_weight": gather(risk_sets.weights, events),
         }
-        listing = risk_sets.groups.among(events)
-        # Tied events go in the order of their values, so that the rows' order cannot show.
-        keys = list(points.values())[
-            : None if len(cohort.weight) or cohort.roles.has("strata") else 2
-        ]
-        order = sort(keys[-1], refine(Partition.of_segments(listing), *keys[:-1])).order
+        listing = risk_sets.groups.among(events.astype(np.int64))
+        if len(cohort.weight) or cohort.roles.has("strata"):
+            # Tied events go in the order of their values, so that the rows' order cannot show.
+            *keys, last = points.values()
+            order = sort(last, refine(Partition.of_segments(listing), *keys)).order
+            points = {name: gather(values, order) for name, values in points.items()}
         reason = note(*no_events(cohort), lost, (listing.sizes == 0, "no event has any weight"))
-        return ResultRows({"note": reason}, listing, {name: points[name][order] for name in points})
+        return ResultRows({"note": reason}, listing, points)

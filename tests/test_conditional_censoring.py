@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 
 from survframe.errors import OptionError
+from survframe.estimators.conditional_pairs import _exponential
 from tests.frames import assert_same
 from tests.slow import ranking as slow
 from tests.slow.ranking_checks import (
@@ -48,6 +49,12 @@ def test_matches_the_definition(frame, chosen):
     expected = slow.conditional_concordance(frame, **chosen)
     if expected is not None:
         assert_columns(conditional(eager(frame), **chosen), expected, 1e-6)
+
+
+def test_the_polynomial_is_the_exponential():
+    for reach in np.arange(81) / 2:
+        z = np.linspace(0, reach, 200)
+        np.testing.assert_allclose(np.polyval(_exponential(reach)[::-1], z), np.exp(z), rtol=3e-11)
 
 
 def test_strong_dependence_matches_the_definition():

@@ -132,3 +132,16 @@ def test_rows_that_alone_were_censored_early_have_no_risk(design):
     assert "unlike the others" in bins["note"][1]
     assert "unlike the others" in curve["note"][0]
     assert frame.head(12).surv.calibration(**call, bins=2)["observed"].null_count() == 0
+
+
+def test_rounding_in_the_sum_of_weights_moves_no_edge():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        tenths = np.append(10, rng.integers(10, 20, 199))
+        frame = pl.DataFrame(
+            {"time": 2, "status": 1, "risk": np.arange(200) / 200, "w": tenths / 10}
+        )
+        places = np.arange(1, 20) * (tenths.sum() - 10) // 200
+        ends = tenths.cumsum().searchsorted(10 * places, "right") + 1
+        result = frame.surv.calibration("time", "status", "risk", times=1, bins=20, case_weight="w")
+        assert result["size"].cum_sum().to_list() == [*ends, 200]

@@ -21,13 +21,18 @@ def with_any_event(cohort: Cohort) -> Cohort:
     return cohort.recoded(lambda status: np.maximum(status, EVENT))
 
 
+def survivors_of(
+    cohort: Cohort, size: Floats, risk: Floats, risk_of: Callable[[Cohort], Floats]
+) -> Callable[[], Floats]:
+    """The weight that parts' own curves leave free of any event. `risk` is `risk_of(cohort)`."""
+    has_competing = cohort.roles.coding.has_competing
+    return lambda: size * (1 - (risk_of(with_any_event(cohort)) if has_competing else risk))
+
+
 def flag_early_ends(
     estimate: Estimate, at: AtHorizon, parts: Segments, ended: Mask, survivors: Callable[[], Floats]
 ) -> Estimate:
-    """Parts that `ended` by chance keep their last risk. If it was no chance, they are null.
-
-    `survivors` gives the weight of each part that its own curve leaves free of any event.
-    """
+    """Parts that `ended` by chance keep their last risk. If it was no chance, they are null."""
     if not ended.any():
         return estimate
     risk_sets, left = at.sample.risk_sets, survivors()

@@ -1,10 +1,26 @@
 """Each group's values at a few places in their order."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from survframe.inputs.distinct import DistinctScores
-from survframe.kernels.arrays import Floats, Matrix
-from survframe.kernels.segments import Partition
+from survframe.kernels.arrays import Floats, Indices, Ints, Matrix
+from survframe.kernels.gather import gather
+from survframe.kernels.segments import Partition, pick
+from survframe.kernels.sorting import Ordering, sort
+
+
+def positions_of(ordering: Ordering, counts: Floats, places: Floats, group: Indices) -> Ints:
+    """Where in an ordering some whole places of groups lie, if rows are repeated by `counts`."""
+    groups = ordering.segments
+    if len(counts):
+        running = replace(ordering, values=groups.cumsum(gather(counts, ordering.order)))
+        # Counts that were scaled can miss a whole number by rounding.
+        found = running.search(places + 1e-6, group)
+    else:
+        found = groups.starts[group] + places.astype(np.int64)
+    positions: Ints = np.minimum(found, groups.ends[group] - 1)
+    return positions
 
 
 def at_places(values: Floats, groups: Partition, counts: Floats, places: Matrix) -> Matrix:
@@ -17,11 +33,10 @@ def at_places(values: Floats, groups: Partition, counts: Floats, places: Matrix)
     if groups.is_whole and not len(counts) and len(values):
         found = _select(values, either_side[:, 0])[:, None]
     else:
-        levels = DistinctScores.of(values, groups)
-        mass = levels.mass(counts)
-        # Counts that were scaled can miss a whole number by rounding.
-        inside = np.minimum(either_side + 1e-6, levels.parts.sum(mass) - 0.5)
-        found = np.stack([levels.order_statistic(mass, place) for place in inside])
+        ordering, group = sort(values, groups), np.indices(either_side.shape, np.int32)[1].ravel()
+        positions = positions_of(ordering, counts, either_side.ravel(), group)
+        has_rows = groups.segments.sizes[group] > 0
+        found = pick(ordering.values, positions, has_rows, np.nan).reshape(either_side.shape)
     low, high = found[: len(places)], found[len(places) :]
     between: Matrix = low + (places - whole) * (high - low)
     return between

@@ -15,7 +15,7 @@ from survframe.inference.reasons import Reason
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.lists import Lists
-from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.arrays import Array, Floats, Ints, empty
 from survframe.kernels.resampling import draw
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import cross, factorize, nest, refine, sort
@@ -206,7 +206,6 @@ class _Population:
     """
 
     cohort: Cohort
-    unit: Array
     groups: Segments
     copies: Floats
 
@@ -215,7 +214,7 @@ class _Population:
         roles = cohort.roles
         if roles.has("cluster"):
             clusters, groups = cohort.clusters
-            return cls(cohort, clusters.codes, groups, np.ones(clusters.count))
+            return cls(cohort, groups, np.ones(clusters.count))
         design = [
             column
             for role in ("start", "case_weight", "strata", "censoring")
@@ -227,17 +226,19 @@ class _Population:
             for one in values.every_column() if isinstance(values, Lists) else [values]:
                 alike = refine(alike, one)
         copies = _copies(cohort, alike)
-        units = cohort.take(alike.examples).with_columns(frequency=np.ones(alike.count))
-        return cls(units, np.arange(alike.count), units.groups.segments, copies)
+        units = cohort.take(alike.examples)
+        return cls(units, units.groups.segments, copies)
 
     def replicates(self, seeds: Ints) -> Cohort:
         """One cohort whose groups are those of each replicate in turn."""
-        cohort, counts = self.cohort, np.zeros((len(seeds), len(self.copies)))
+        cohort, counts = self.cohort, empty(len(seeds) * len(self.copies)).reshape(len(seeds), -1)
+        counts.fill(0)
         draw(self.groups.offsets, self.groups.cumsum(self.copies), seeds, counts)
-        counts = counts.take(self.unit, axis=1)
-        if len(cohort.frequency):
-            counts *= cohort.frequency
-        replicate, rows = np.nonzero(counts)
-        count = cohort.groups.count
-        drawn = cohort.take(rows).with_columns(frequency=counts[replicate, rows])
+        if cohort.roles.has("cluster"):
+            counts = counts.take(cohort.clusters[0].codes, axis=1)
+            counts *= cohort.frequency if len(cohort.frequency) else 1
+        cells, count = np.flatnonzero(counts != 0), cohort.groups.count
+        replicate = cells // max(len(cohort), 1)
+        rows = cells - replicate * len(cohort)
+        drawn = cohort.take(rows).with_columns(frequency=counts.take(cells))
         return _regrouped(drawn, replicate * count + cohort.groups.of(rows), count * len(seeds))

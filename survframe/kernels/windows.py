@@ -1,8 +1,27 @@
 """The Aalen-Johansen risk at a horizon within many windows of the score at once."""
 
-from survframe.kernels.arrays import Bytes, Floats, Index, Indices, Ints, OutFloats
-from survframe.kernels.compile import helper, interrupted, or_one, scan, span
+import numpy as np
+
+from survframe.kernels.arrays import Bytes, Floats, Index, Indices, Ints, OutFloats, OutIndices
+from survframe.kernels.compile import helper, interrupted, kernel, or_one, scan, span
 from survframe.kernels.records import CENSORED, EVENT
+
+
+def count_reached(values: Floats, rising: Floats) -> Indices:
+    """How many thresholds each value reaches: several times as fast as `searchsorted`."""
+    counts = np.zeros(len(values), np.int32)
+    _bisect(values, rising, counts)
+    return counts
+
+
+@kernel
+def _bisect(values: Floats, rising: Floats, counts: OutIndices) -> None:
+    left = len(rising)
+    while left:
+        half = (left + 1) // 2
+        for k in span(0, len(values)):
+            counts[k] += half * (rising[np.uint64(counts[k] + half - 1)] <= values[k])
+        left -= half
 
 
 @helper

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from survframe.estimators.early_ends import flag_early_ends, with_any_event
+from survframe.estimators.early_ends import flag_early_ends, survivors_of
+from survframe.estimators.quantiles import positions_of
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions, Score
 from survframe.inference.estimate import Estimate
 from survframe.inference.reasons import COLLAPSE, no_rows, not_followed, note
-from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.options import whole
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import Floats
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.sorting import sort
 from survframe.measures.base import COUNT, CURVE_END, FLOAT, Fields, ResultRows, with_interval
 from survframe.measures.measure import AtHorizons, Judged
 
@@ -40,14 +40,15 @@ class Calibration(AtHorizons):
         self.refuse_large(bins.count)
         binned = replace(cohort, groups=bins)
         observed, known = Sample(binned).incidence(at.horizon), binned.risk_sets.knows(at.horizon)
+        survivors = survivors_of(
+            binned,
+            binned.risk_sets.size,
+            observed.value,
+            lambda rows: Sample(rows).incidence(at.horizon).value,
+        )
         # Asking about whole groups costs another sort, and is needless if every bin gets there.
         ended = [] if known.all() else [not_followed(cohort, at.horizon)]
         observed = observed.null_where(*((listing.spread(holds), text) for holds, text in ended))
-
-        def survivors() -> Floats:
-            ended = Sample(with_any_event(binned)).incidence(at.horizon).value
-            return binned.risk_sets.size * (1 - ended)
-
         weight, gaps = cohort.weight, at.unknown if cohort.roles.has("start") else []
         if gaps:
             weight = at.sample.risk_sets.by_row(at.baseline_weights)
@@ -69,17 +70,15 @@ class Calibration(AtHorizons):
     def _bins(self, risk: Score) -> tuple[Partition, Segments]:
         """Cut each group at its quantiles. A risk equal to an edge goes below it."""
         cohort = risk.cohort
-        levels = DistinctScores.of(risk.values, cohort.groups)
-        parts, mass = levels.parts, levels.mass(cohort.repeats)
-        n = parts.sum(mass)
+        ordering = sort(risk.values, cohort.groups)
+        n = cohort.groups.sum(cohort.repeats).round(6) if len(cohort.repeats) else cohort.n
         # More bins than rows would only repeat edges.
         counts = np.minimum(self.bins, n).astype(np.int64)
         tops = Segments.of_sizes(counts)
         group = tops.ids()
         places = np.floor((tops.places() + 1) * tops.spread(n - 1) / tops.spread(counts))
-        found = levels.search(parts.cumsum(mass), places, group)
-        found[tops.ends[counts > 0] - 1] = parts.ends[counts > 0] - 1
-        last_levels = np.unique(np.minimum(found, parts.ends[group] - 1))
-        bins = Segments(levels.rows.offsets[np.append(0, last_levels + 1)])
-        codes = gather(bins.ids(), invert(levels.order))
-        return Partition(codes, bins.count, len(cohort)), parts.among(last_levels)
+        edges = positions_of(ordering, cohort.repeats, places, group)
+        edges[tops.ends[counts > 0] - 1] = ordering.segments.ends[counts > 0] - 1
+        bins = Segments(np.unique(np.append(0, ordering.search(ordering.values[edges], group))))
+        codes = gather(bins.ids(), invert(ordering.order))
+        return Partition(codes, bins.count, len(cohort)), ordering.segments.among(bins.starts)

@@ -1,6 +1,7 @@
 """The net benefit of treating those whose risk reaches a threshold."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from survframe.kernels.segments import Segments
 from survframe.measures.base import CURVE_END, Fields, ResultRows, floats, with_interval
 from survframe.measures.measure import AtHorizons, Judged
 
+Share = TypeVar("Share", Estimate, Floats)
 
-def net_benefit(true_positives: Estimate, false_positives: Estimate, threshold: Floats) -> Estimate:
-    return true_positives - false_positives * threshold / (1 - threshold)
+
+def net_benefit(true_positives: Share, false_positives: Share, threshold: Floats) -> Share:
+    return true_positives - false_positives * (threshold / (1 - threshold))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,20 +42,17 @@ class NetBenefit(AtHorizons):
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         cohort = at.sample.cohort
-        thresholds = np.unique(np.array(self.thresholds or np.arange(1, 100) / 100, float))
+        thresholds = np.array(sorted({*self.thresholds}) or np.arange(1, 100) / 100, float)
         rows = Segments.of_sizes(np.full(cohort.groups.count, len(thresholds)))
         self.refuse_large(rows.total)
         benefit = over_thresholds(at, prediction.score_at(at.horizon), thresholds, net_benefit)
 
-        threshold = np.tile(thresholds, rows.count)
-        overall = at.risk
-        risk, unknown = (
-            Estimate(rows.spread(overall.value)),
-            [(rows.spread(x), text) for x, text in overall.reasons],
-        )
+        threshold, overall = np.tile(thresholds, rows.count), at.risk
+        risk = rows.spread(overall.value)
+        unknown = [(rows.spread(holds), text) for holds, text in overall.reasons]
         points = {
             "risk_threshold": threshold,
             "net_benefit": (benefit + 0.0).null_where(*unknown),
-            "treat_all": net_benefit(risk, 1 - risk, threshold).value,
+            "treat_all": net_benefit(risk, 1 - risk, threshold),
         }
         return ResultRows({}, rows, points)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from survframe.estimators.sample import AtHorizon
-from survframe.estimators.scores import Predictions
+from survframe.estimators.scores import Predictions, Score
 from survframe.inputs.options import number
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import Array, Floats
+from survframe.kernels.arrays import Indices
+from survframe.kernels.windows import count_reached
 from survframe.measures.base import Fields, with_interval
 from survframe.measures.measure import AtHorizons, Judged
 
@@ -31,15 +32,15 @@ class Reclassification(AtHorizons):
         )
 
     def compare(self, settings: Sequence[AtHorizon], predictions: Sequence[Predictions]) -> Judged:
-        at, (new, old) = settings[0], predictions
-        new_risk, old_risk = new.risk_at(at.horizon), old.risk_at(at.horizon)
-        gain = new_risk - old_risk
-        move = np.sign(self._classes(at, new, new_risk) - self._classes(at, old, old_risk))
-        cases, controls = at.among_cases(move), 0 - at.among_controls(move)
+        at, arrange = settings[0], settings[0].sample.risk_sets.arrange
+        new, old = (prediction.score_at(at.horizon) for prediction in predictions)
+        gain = arrange(np.subtract(new.values, old.values, dtype=np.float64))
+        # Without cuts, each risk is a class of its own.
+        move = np.sign(arrange(self._classes(new) - self._classes(old)) if self.cuts else gain)
+        cases, controls = at.among_cases(move), at.among_controls(-move)
         idi = at.among_cases(gain) - at.among_controls(gain)
         return {"nri": cases + controls, "nri_cases": cases, "nri_controls": controls, "idi": idi}
 
-    def _classes(self, at: AtHorizon, prediction: Predictions, risk: Floats) -> Array:
-        """Without cuts, each risk is a class of its own."""
-        cuts = prediction.score_at(at.horizon).as_precise(np.unique(np.array(self.cuts, float)))
-        return cuts.searchsorted(risk, "right") if self.cuts else risk
+    def _classes(self, risk: Score) -> Indices:
+        cuts = risk.as_precise(np.unique(np.array(self.cuts, float)))
+        return count_reached(risk.values.astype(np.float64, copy=False), cuts)

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survframe.estimators import ranked_pairs
 from survframe.inputs import merging, risk_sets
 from survframe.kernels import counting, sorting
 from tests.calls import EVERY, call, cohort
@@ -26,7 +25,7 @@ DAYS = study(ROWS, days=40).with_columns(
 def both_ways(monkeypatch):
     def compare(run):
         counted = run()
-        for module in (counting, sorting, risk_sets, merging, ranked_pairs):
+        for module in (counting, sorting, risk_sets, merging):
             monkeypatch.setattr(module, "FEWEST_ROWS", 10**9)
         assert_same(counted, run(), 1e-6)
 
@@ -80,5 +79,5 @@ def test_merged_rows_keep_their_keys_gaps_and_counts(both_ways):
 def test_a_tally_keeps_every_value_apart():
     values = RANDOM.integers(-(2**62), 2**62, 30_000).repeat(2)
     found = counting.tally(values, 10**6)
-    assert (found.values[found.codes] == values).all()
+    assert (found.values[found.places[found.codes]] == values).all()
     assert counting.tally(values, 29_999) is None

@@ -1,6 +1,7 @@
 """Count a score's pairs, and find each record's influence on their concordance."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from survframe.estimators.time_weights import HARRELL, Powers, influence_of_sum
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels import pairs
-from survframe.kernels.arrays import NO_FLOATS, Floats, Indices, empty
+from survframe.kernels.arrays import NO_FLOATS, Floats, Indices
 from survframe.kernels.rank_tree import Pass, Sweep, sweep
 from survframe.kernels.sorting import Ranks
 
@@ -24,23 +25,27 @@ def later_wins(risk_sets: RiskSets, ranks: Ranks) -> Floats:
 
 def earlier_mass(risk_sets: RiskSets, mass: Floats, backward: bool = False) -> Floats:
     """The mass of the blocks before each record's own, in a pass forward or `backward`."""
-    passed, ones = empty(len(risk_sets)), np.ones(risk_sets.strata.count)
-    passed.fill(0)
-    rows = (risk_sets.strata.offsets, risk_sets.run_starts)
-    pairs.centre_wins(*rows, mass, NO_FLOATS, -ones, ones, backward, passed)
+    passed, ones = np.zeros(len(risk_sets)), np.ones(risk_sets.strata.count)
+    _centre(risk_sets, Pass(backward, mass), -ones, ones, passed, NO_FLOATS, passed)
     return passed
+
+
+def _centre(risk_sets: RiskSets, one: Pass, share: Floats, scale: Floats, *arrays: Floats) -> None:
+    slabs = risk_sets.slabs
+    factors = (slabs.passed(one.mass, backward=one.backward), slabs.each(share), slabs.each(scale))
+    pairs.centre_wins(slabs.offsets, risk_sets.run_starts, *one, *factors, *arrays)
 
 
 def count_ties(
     risk_sets: RiskSets, label: Indices, weight: Floats, frequency: Floats, event_weight: Floats
 ) -> dict[str, Floats]:
     """The pairs of events at one time, in each group."""
-    ties, by_rank = np.empty((2, risk_sets.strata.count)), np.zeros(len(risk_sets))
+    slabs = risk_sets.slabs
+    ties = np.empty((2, slabs.count))
     rows = (risk_sets.run_starts, label, weight, risk_sets.arrange(frequency), event_weight)
-    pairs.count_tied_events(risk_sets.strata.offsets, *rows, by_rank, ties[0], ties[1])
-    return dict(
-        zip(("tied_time", "tied_both"), map(risk_sets.strata_by_group.sum, ties), strict=True)
-    )
+    pairs.count_tied_events(slabs.offsets, *rows, ties[0], ties[1])
+    time, both = (risk_sets.strata_by_group.sum(slabs.by_segment.sum(sums)) for sums in ties)
+    return {"tied_time": time, "tied_both": both}
 
 
 class Counts(NamedTuple):
@@ -81,10 +86,6 @@ Wins = Callable[[Pairing], Sequence[Sweep]]
 """What each record outranks as an event, and as a partner."""
 
 
-def wins_of(risk_sets: RiskSets, ranks: Ranks) -> Wins:
-    return lambda pairing: wins(risk_sets, ranks, *pairing.passes)
-
-
 def count_pairs(
     risk_sets: RiskSets, find_wins: Wins, *pairings: Pairing, variance: str | None = None
 ) -> tuple[Counts, Floats]:
@@ -105,16 +106,17 @@ def count_pairs(
         return counts, influence
     share, scale = by_group.spread(counts.concordance), by_group.spread(1 / counts.total)
     for pairing, (as_event, as_partner) in zip(pairings, swept, strict=True):
-        own, rows = as_event.wins, (risk_sets.strata.offsets, risk_sets.run_starts)
-        pairs.centre_both(rows, pairing.passes, share, scale, (own, as_partner.wins))
+        (events, partners), own = pairing.passes, as_event.wins
+        _centre(risk_sets, events, share, scale, own, NO_FLOATS, own)
+        add_partners = partial(_centre, risk_sets, partners, 1 - share, -scale, as_partner.wins)
         if not pairing.later:
-            own += as_partner.wins
+            add_partners(own, own)
         if variance == "full":
             influence_of_sum(
                 risk_sets, risk_sets.strata.ends, own, NO_FLOATS, pairing.powers, out=own
             )
         if pairing.later:
-            own += as_partner.wins
+            add_partners(own, own)
         influence = np.add(influence, own, out=own) if len(influence) else own
     return counts, influence
 

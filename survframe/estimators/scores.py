@@ -15,10 +15,10 @@ from survframe.inputs.labels import read_scores
 from survframe.inputs.numbers import flip, sortable
 from survframe.inputs.predictions import Model, Prediction
 from survframe.inputs.time import NO_HORIZON, Horizon
-from survframe.kernels.arrays import Array, Floats, Indices, Ints
-from survframe.kernels.gather import gather, invert
+from survframe.kernels.arrays import Array, Floats, Ints
+from survframe.kernels.gather import gather
 from survframe.kernels.segments import Partition
-from survframe.kernels.sorting import Ranks, ranks_of
+from survframe.kernels.sorting import Places, Ranks, ranks_if_few, ranks_of, sort
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,23 @@ class Score:
     @cached
     def ranks(self) -> Ranks:
         """Each record's rank within its stratum."""
-        ranks = self.cohort.beside(lambda: ranks_of(self._keys, self.cohort.strata[0]))
+        return self._arranged(self.cohort.beside(lambda: ranks_of(self._keys, self._strata)))
+
+    def places_or_ranks(self) -> Places | Ranks:
+        """Each record's place in the order of the score, unless its ranks need no sort."""
+        keys, strata = self._keys, self._strata
+        found = self.cohort.beside(
+            lambda: ranks_if_few(keys, strata) or sort(keys, strata).places()
+        )
+        if isinstance(found, Ranks):
+            return self._arranged(found)
+        return replace(found, place=self.cohort.risk_sets.arrange(found.place))
+
+    @property
+    def _strata(self) -> Partition:
+        return self.cohort.strata[0]
+
+    def _arranged(self, ranks: Ranks) -> Ranks:
         return Ranks(self.cohort.risk_sets.arrange(ranks.rank), ranks.levels)
 
     @cached
@@ -63,14 +79,10 @@ class Score:
         if cohort.roles.has("start"):
             strata = Partition.of_segments(cohort.risk_sets.strata)
             return DistinctScores.of(cohort.risk_sets.arrange(self._keys), strata)
-        places: list[Indices] = []
         rows = cohort.beside(
-            lambda: DistinctScores.of(self._keys, cohort.strata[0]),
-            lambda: places.append(invert(cohort.risk_sets.order)),
-            meanwhile,
+            lambda: sort(self._keys, self._strata), lambda: cohort.risk_sets.places, meanwhile
         )
-        order = gather(places[0], rows.order)
-        return DistinctScores(replace(rows.ordering, order=order), rows.run_starts)
+        return DistinctScores(replace(rows, order=gather(cohort.risk_sets.places, rows.order)))
 
     @cached
     def mass(self) -> Floats:

@@ -9,20 +9,23 @@ from survframe.cached import cached
 from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.segments import Partition, Segments, pick
-from survframe.kernels.sorting import Ordering, sort
+from survframe.kernels.sorting import Ordering, search, sort
 
 
 @dataclass(frozen=True)
 class DistinctScores:
-    """The rows of each part, sorted. `run_starts` is 1 where a level starts."""
+    """The rows of each part, sorted."""
 
     ordering: Ordering
-    run_starts: Bytes
 
     @classmethod
     def of(cls, values: Array, parts: Partition) -> Self:
-        ordering = sort(values, parts)
-        return cls(ordering, ordering.run_starts())
+        return cls(sort(values, parts))
+
+    @property
+    def run_starts(self) -> Bytes:
+        """1 where a level starts."""
+        return self.ordering.run_starts
 
     @property
     def order(self) -> Indices:
@@ -67,7 +70,7 @@ class DistinctScores:
 
     def search(self, rising: Array, targets: Array, parts: Indices) -> Ints:
         """The first level of `parts[i]` at which a rising value is above `targets[i]`."""
-        return Ordering(self.order, rising, self.parts).search(targets, parts)
+        return search(rising, self.parts, targets, parts)
 
     def order_statistic(self, mass: Floats, place: Floats) -> Array:
         """Each part's value at a place, from 0, among its repeated rows. NaN if it is empty."""

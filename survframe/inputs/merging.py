@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from survframe.inputs.numbers import Values
-from survframe.kernels.arrays import Array, Ints
+from survframe.kernels.arrays import NO_BYTES, NO_INDICES, Array, Ints
 from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.segments import Partition
 
 _SAMPLED = 1024
+_MOST_KINDS = 127
 
 
 def merged(columns: Mapping[str, Values], rows: int) -> tuple[dict[str, Values], Ints] | None:
@@ -37,20 +38,17 @@ def merged(columns: Mapping[str, Values], rows: int) -> tuple[dict[str, Values],
 
 def _cells(keys: list[Array], most: int) -> Partition | None:
     """Cross the values of some columns, unless that gives more than `most` cells."""
-    count, cells = 1, np.zeros(1, np.int32)
-    for key in sorted(keys, key=lambda key: -key.itemsize):
-        if key.itemsize == 1:  # Statuses and flags differ in their last two bits.
-            codes = key.view(np.int8) & 3
-            size = int(codes.max()) + 1
-        elif found := tally(key, most // count):
-            codes, size = found.codes, len(found.values)
-        else:
+    flags, kinds = np.zeros(len(keys[0]), np.int8), 1
+    for key in (key for key in keys if key.itemsize == 1):
+        codes = key.view(np.int8) & 3  # Statuses and flags differ in their last two bits.
+        if kinds * (size := int(codes.max()) + 1) > _MOST_KINDS:
             return None
-        if (count := count * size) > most:
+        flags, kinds = codes if kinds == 1 else flags * np.int8(size) + codes, kinds * size
+    cells, count = NO_INDICES, 1
+    for key in (key for key in keys if key.itemsize > 1):
+        if not (found := tally(key, most // (count * kinds))):
             return None
-        if len(cells) == 1:
-            cells = codes.astype(np.int32, copy=False)
-        else:
-            cells *= size
-            cells += codes
+        size = len(found.values)
+        cells = found.cells(cells, np.arange(size, dtype=np.int32), size, flags, kinds)
+        count, flags, kinds = count * size * kinds, NO_BYTES, 1
     return Partition(cells, count, len(cells))

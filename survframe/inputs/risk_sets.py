@@ -5,6 +5,7 @@ at `start`. Any sum over "all who leave at t or later" is then a sum over the ri
 entry needs no scans of its own.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,12 +16,12 @@ from survframe.errors import DataError
 from survframe.inputs.time import Horizon
 from survframe.kernels import records as scans
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
-from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, place_by_time, tally
+from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.pairs import keep_status
 from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
-from survframe.kernels.segments import Partition, Segments, pick
-from survframe.kernels.sorting import Ordering, sort
+from survframe.kernels.segments import Partition, Segments, Slabs, pick, slab_starts
+from survframe.kernels.sorting import search, sort
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class RiskSets:
     """
 
     order: Indices
-    time: Array
+    find_time: Callable[[], Array]
     status: Bytes
     run_starts: Bytes
     weight: Floats
@@ -71,28 +72,33 @@ class RiskSets:
             time, weight = np.concatenate([time, start]), np.concatenate([weight, -weight])
             status = np.concatenate([status, np.full(rows, ENTRY, np.int8)])
             strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * rows)
-        ordering, status, run_starts = _counted(time, status, strata) or _sorted(
+        order, find_time, status, run_starts = _counted(time, status, strata) or _sorted(
             time, status, strata
         )
-        order, run_starts[-1] = ordering.order, scans.NEW_TIME
         weight = gather(weight, order) if len(weight) else NO_FLOATS
         if start is not None:
-            _refuse_empty_intervals(gather(ordering.values, invert(order)), rows)
-            order -= np.int32(rows) * (status == ENTRY)
-        segments = ordering.segments
-        return cls(
-            order,
-            ordering.values,
-            status,
-            run_starts,
-            weight,
-            segments,
-            strata_by_group,
-            start is not None,
-        )
+            _refuse_empty_intervals(gather(find_time(), invert(order)), rows)
+            order = order - np.int32(rows) * (status == ENTRY)
+        records = (order, find_time, status, run_starts, weight)
+        return cls(*records, strata.segments, strata_by_group, start is not None)
 
     def __len__(self) -> int:
         return len(self.order)
+
+    @cached
+    def time(self) -> Array:
+        """Each record's time. Much needs only their order, and so is spared this memory."""
+        return self.find_time()
+
+    @cached
+    def places(self) -> Indices:
+        """Each row's record, if none enters late."""
+        return invert(self.order)
+
+    @cached
+    def slabs(self) -> Slabs:
+        """The strata, cut between times."""
+        return self.strata.cut(slab_starts(len(self), self.run_starts, scans.NEW_TIME))
 
     @cached
     def groups(self) -> Segments:
@@ -130,7 +136,7 @@ class RiskSets:
 
     def search(self, times: Array, strata: Indices) -> Ints:
         """For each time, the first record of its stratum that is later."""
-        return Ordering(self.order, self.time, self.strata).search(times, strata)
+        return search(self.time, self.strata, times, strata)
 
     def until(self, tau: Horizon | None) -> Ints:
         """The first record of each stratum that is past a limit of time, if there is one."""
@@ -184,8 +190,10 @@ class RiskSets:
 
     def weights_of(self, status: int, factor: Floats, cut: Ints) -> Floats:
         """Weight times `factor` for the records of a status before the cut, and 0 for others."""
-        weights = empty(len(self))
-        keep_status(self.strata.offsets, cut, self.status, status, self.weight, factor, weights)
+        weights, slabs = empty(len(self)), self.slabs
+        keep_status(
+            slabs.offsets, slabs.within(cut), self.status, status, self.weight, factor, weights
+        )
         return weights
 
     def event_weights(self, factor: Floats, cut: Ints) -> Floats:
@@ -250,36 +258,53 @@ class RiskSets:
         return pick(values, cut, cut < self.strata.ends, fill)
 
 
-def _sorted(time: Array, status: Bytes, strata: Partition) -> tuple[Ordering, Bytes, Bytes]:
-    """Rows by stratum, time and status, with their statuses and where their blocks start."""
-    ordering = sort(time, strata)
-    order, offsets = ordering.order, ordering.segments.offsets
-    if time.dtype.kind == "f":
-        scans.merge_near_times(offsets, ordering.values)
-    status, run_starts = gather(status, order), ordering.run_starts()
+Records = tuple[Indices, Callable[[], Array], Bytes, Bytes]
+"""Rows by stratum, time and status; their times; their statuses; and where their blocks start."""
+
+
+def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
+    ordering, is_float = sort(time, strata), time.dtype.kind == "f"
+    order, run_starts = ordering.order, ordering.run_starts
+    cuts = slab_starts(len(time), run_starts)
+    if is_float and len(cuts):
+        before, after = ordering.values[cuts - 1], ordering.values[cuts]
+        cuts = cuts[after - before > 2 * scans.TIME_TOLERANCE * abs(after)]
+    offsets = ordering.segments.cut(cuts).offsets
+    if is_float:
+        scans.merge_near_times(offsets, ordering.values, run_starts)
+    status, run_starts[-1] = gather(status, order), scans.NEW_TIME
     scans.mark_blocks(offsets, order, status, run_starts, empty(len(order), np.int32))
-    return ordering, status, run_starts
+
+    def find_time() -> Array:
+        arranged = gather(time, order)
+        if is_float:
+            scans.take_earliest(offsets, run_starts, arranged)
+        return arranged
+
+    return order, find_time, status, run_starts
 
 
-def _counted(time: Array, status: Bytes, strata: Partition) -> tuple[Ordering, Bytes, Bytes] | None:
+def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
     """The same by counting, if the times are few and no two are within rounding."""
-    rows, width = len(time), strata.count * len(scans.STATUSES)
-    if rows < FEWEST_ROWS or not (few := tally(time, rows // (width * ROWS_IN_A_CELL))):
+    rows, kinds = len(time), len(scans.STATUSES)
+    if rows < FEWEST_ROWS or not (
+        few := tally(time, rows // (strata.count * kinds * ROWS_IN_A_CELL))
+    ):
         return None
     size = len(few.values)
-    times, _, apart = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
+    in_order, _, _, apart = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
     if not apart.all():
         return None
-    order, placed, run_starts = (
-        empty(rows, np.int32),
-        empty(rows, np.int8),
-        np.zeros(rows + 1, np.int8),
-    )
-    values, ends = empty(rows, np.int64), np.zeros(size * width, np.int64)
-    codes = (few.codes, invert(times.order), times.values.view(np.int64), strata.codes)
-    place_by_time(*codes, status, ends, order, values, placed, run_starts)
-    segments = Segments(np.append(0, ends.reshape(strata.count, -1)[:, -1]))
-    return Ordering(order, values.view(time.dtype), segments), placed, run_starts
+    kind = status + np.int8(1)
+    kind ^= kind >> 1  # Each status's place among `STATUSES`.
+    codes = few.cells(strata.codes, invert(in_order), size, kind, kinds)
+    cells = Partition(codes, strata.count * size * kinds, rows)
+    filled = np.flatnonzero(cells.segments.sizes)
+    blocks = Segments(np.append(cells.segments.starts[filled], rows))
+    status, run_starts = kind, empty(rows + 1, np.int8)
+    scans.fill_cells(blocks.offsets, filled, status, run_starts)
+    run_starts[-1], times = scans.NEW_TIME, few.values[in_order][filled // kinds % size]
+    return cells.order(), lambda: blocks.spread(times), status, run_starts
 
 
 def _refuse_empty_intervals(times: Array, rows: int) -> None:

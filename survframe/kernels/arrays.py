@@ -31,7 +31,9 @@ Array = NDArray[Any]
 
 # An empty array stands for an absent one, so that a kernel is compiled only once.
 NO_FLOATS: Floats = np.empty(0)
+NO_INTS: Ints = np.empty(0, np.int64)
 NO_INDICES: Indices = np.empty(0, np.int32)
+NO_BYTES: Bytes = np.empty(0, np.int8)
 
 _SHORTEST_POOLED, _LONGEST_POOLED = 50_000, 4_000_000
 

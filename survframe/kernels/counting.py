@@ -9,100 +9,118 @@ from survframe.kernels.arrays import (
     Bytes,
     Indices,
     Ints,
-    OutBytes,
     OutIndices,
     OutInts,
     empty,
 )
-from survframe.kernels.compile import kernel, span
-from survframe.kernels.records import NEW_BLOCK, NEW_TIME, STATUSES
+from survframe.kernels.compile import helper, scan, span
+from survframe.kernels.threads import even_offsets
 
 FEWEST_ROWS = 50_000
 ROWS_IN_A_CELL = 4
 """A table of counts pays if its cells hold so many rows on average."""
 
 _MOST_VALUES = 1 << 15  # Ninety years of days.
-_SLOT_BITS = 17
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _PROBED = 4096
 
 
 class Tally(NamedTuple):
-    """The distinct values of a column in order of appearance, and each row's place among them."""
+    """The distinct values of a column. A row's place among them is `places[codes[row]]`."""
 
     values: Array
+    places: Indices
     codes: Indices
+
+    def cells(
+        self, outer: Indices, places: Indices, count: int, inner: Bytes, kinds: int
+    ) -> Indices:
+        """Number each row by an outer code, one of `count` places, and one of some inner kinds.
+
+        It uses up `codes`.
+        """
+        shares = even_offsets(len(self.codes))
+        _cross(
+            shares, outer, count * kinds, places[self.places] * np.int32(kinds), inner, self.codes
+        )
+        return self.codes
 
 
 def tally(values: Array, most: int) -> Tally | None:
     """Tally float64 or int64 values by their bits. None if there are more than `most`."""
-    distinct, codes = np.empty(min(most, _MOST_VALUES), np.int64), empty(len(values), np.int32)
-    count = _tally(
-        values.view(np.int64), np.zeros(1 << _SLOT_BITS, np.uint16).view(np.int8), distinct, codes
-    )
-    return None if count < 0 else Tally(distinct[:count].view(values.dtype), codes)
+    most, shares = min(most, _MOST_VALUES), even_offsets(len(values))
+    found, counts = np.empty((len(shares) - 1, most), np.int64), np.empty(len(shares) - 1, np.int64)
+    codes = empty(len(values), np.int32)
+    _tally(shares, values.view(np.int64), most, found.ravel(), counts, codes)
+    if counts.min() < 0:
+        return None
+    # Each share has its own codes, so they are joined by their values.
+    used = np.concatenate([np.arange(count) + share * most for share, count in enumerate(counts)])
+    places = np.zeros(used[-1] + 1, np.int32)
+    distinct, places[used] = np.unique(found.ravel()[used], return_inverse=True)
+    return Tally(distinct.view(values.dtype), places, codes) if len(distinct) <= most else None
 
 
-def seems_tied(values: Array) -> bool:
-    """Whether a long column has few enough values for a tally, to judge by a sample."""
-    if len(values) < FEWEST_ROWS:
-        return False
-    sample = values[:: len(values) // _PROBED][:_PROBED].copy()
-    return tally(sample, _PROBED - _PROBED // 16) is not None
+@scan
+def _tally(
+    first: int,
+    last: int,
+    offsets: Ints,
+    raw: Ints,
+    most: int,
+    found: OutInts,
+    counts: OutInts,
+    codes: OutIndices,
+) -> None:
+    for share in range(first, last):
+        begin, end, origin = offsets[share], offsets[share + 1], share * most
+        width = 4
+        while 1 << width < 4 * min(most, end - begin):
+            width += 1
+        slots = np.zeros(1 << width, np.uint16)
+        counts[share] = _number(
+            raw[begin:end], width, slots, found[origin:][:most], origin, codes[begin:end]
+        )
 
 
-@kernel
-def _tally(raw: Ints, memory: OutBytes, distinct: OutInts, codes: OutIndices) -> int:
-    slots, count, last = memory.view(np.uint16), 0, np.uint64((1 << _SLOT_BITS) - 1)
+@helper
+def _number(
+    raw: Ints, width: int, slots: Array, distinct: OutInts, origin: int, codes: OutIndices
+) -> int:
+    count, last = 0, np.uint64(len(slots) - 1)
     for row in span(0, len(raw)):
-        bits = np.uint64(raw[row])
-        slot = (bits ^ (bits >> np.uint64(32))) * _GOLDEN >> np.uint64(64 - _SLOT_BITS)
+        slot = scatter(raw[row], width)
         while slots[slot] and distinct[np.uint32(slots[slot] - 1)] != raw[row]:
             slot = (slot + np.uint64(1)) & last
         if not slots[slot]:
             # So few repeats among the first rows mean far too many values in all.
-            if count == len(distinct) or (count == _PROBED and row < _PROBED + _PROBED // 64):
+            is_unique = count == _PROBED and row < _PROBED + _PROBED // 64 and not origin
+            if count == len(distinct) or is_unique:
                 return -1
             distinct[count], slots[slot] = raw[row], count + 1
             count += 1
-        codes[row] = slots[slot] - 1
+        codes[row] = origin + slots[slot] - 1
     return count
 
 
-@kernel
-def place_by_time(
-    codes: OutIndices,
-    level: Indices,
-    times: Ints,
-    parts: Indices,
-    status: Bytes,
-    ends: OutInts,
-    order: OutIndices,
-    time: OutInts,
-    placed: OutBytes,
-    run_starts: OutBytes,
-) -> None:
-    """Sort rows by part, by the `level` of their time's code, and by status. It uses up `codes`.
+@helper
+def scatter(value: int, width: int) -> np.uint64:
+    """A hash of so many bits."""
+    bits = np.uint64(value)
+    return (bits ^ (bits >> np.uint64(32))) * _GOLDEN >> np.uint64(64 - width)
 
-    `ends` are zeros, one for each such cell, and `run_starts` are zeros too.
-    """
-    slot, kinds = np.empty(len(STATUSES), np.int32), len(STATUSES)
-    for place in range(kinds):
-        slot[STATUSES[place] + 1] = place
-    for row in span(0, len(codes)):
-        own = level[np.uint32(codes[row])] + (parts[row] * len(times) if len(parts) else 0)
-        codes[row] = own * kinds + slot[np.uint8(status[row] + 1)]
-        ends[np.uint32(codes[row])] += 1
-    begin, latest = 0, -1
-    for cell in range(len(ends)):
-        end, ends[cell] = begin + ends[cell], begin
-        if end > begin:
-            run_starts[begin] = NEW_BLOCK if cell // kinds == latest else NEW_TIME
-            time[begin:end], placed[begin:end] = (
-                times[cell // kinds % len(times)],
-                STATUSES[cell % kinds],
-            )
-            begin, latest = end, cell // kinds
-    for row in span(0, len(codes)):
-        order[np.uint64(ends[np.uint32(codes[row])])] = row
-        ends[np.uint32(codes[row])] += 1
+
+@scan
+def _cross(
+    first: int,
+    last: int,
+    offsets: Ints,
+    outer: Indices,
+    stride: int,
+    middle: Indices,
+    inner: Bytes,
+    codes: OutIndices,
+) -> None:
+    for row in span(offsets[first], offsets[last]):
+        cell = middle[np.uint32(codes[row])] + (inner[row] if len(inner) else 0)
+        codes[row] = cell + (outer[row] * stride if len(outer) else 0)

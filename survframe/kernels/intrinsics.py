@@ -30,16 +30,17 @@ def _add_from_lane(_: Any, array: Any, start: Any, lane: Any, value: Any) -> Any
     """Do `array[start + lane : start + LANES] += value` with one vector add and no branch."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
+        vector = ir.VectorType(arguments[3].type, LANES)
+        add = builder.fadd if array.dtype == types.float64 else builder.add
         node = builder.bitcast(
             _address(context, builder, signature, arguments), vector.as_pointer()
         )
         lanes = ir.Constant(ir.VectorType(ir.IntType(64), LANES), list(range(LANES)))
         chosen = builder.icmp_signed(">=", lanes, _spread(builder, arguments[2]))
         added = builder.select(chosen, _spread(builder, arguments[3]), ir.Constant(vector, None))
-        builder.store(builder.fadd(builder.load(node, align=8), added), node, align=8)
+        builder.store(add(builder.load(node, align=8), added), node, align=8)
 
-    return types.void(array, types.int64, types.int64, types.float64), generate
+    return types.void(array, types.int64, types.int64, array.dtype), generate
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -68,6 +69,13 @@ def _either(_: Any, condition: Any, yes: Any, no: Any) -> Any:
     return types.float64(types.boolean, types.float64, types.float64), generate
 
 
+def _of_bits(operation: Callable[[Any, Any], Any]) -> Callable[[Any], int]:
+    def define(_: Any, word: Any) -> Any:
+        return types.int64(types.int64), lambda _, builder, __, words: operation(builder, words[0])
+
+    return intrinsic(define)  # type: ignore[no-any-return]
+
+
 def _python_raises(_: Any) -> Any:
     """Let Python handle signals. If it raises, the kernel must return, and the error is pending."""
 
@@ -88,3 +96,6 @@ python_raises: Callable[[], bool] = intrinsic(_python_raises)
 either: Callable[[Any, Any, Any], float] = intrinsic(_either)
 add_from_lane: Any = intrinsic(_add_from_lane)
 prefetch: Any = intrinsic(_prefetch)
+count_ones = _of_bits(lambda builder, word: builder.ctpop(word))
+leading_zeros = _of_bits(lambda builder, word: builder.ctlz(word, cgutils.false_bit))
+trailing_zeros = _of_bits(lambda builder, word: builder.cttz(word, cgutils.false_bit))

@@ -3,15 +3,14 @@
 An event's `event_weight` is its weight times the pair factor of its time; other rows have none.
 """
 
-from functools import partial
-
 import numpy as np
 
-from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats
-from survframe.kernels.compile import or_one, scan, span
-from survframe.kernels.intrinsics import either
-from survframe.kernels.rank_tree import Pass
-from survframe.kernels.threads import in_parallel
+from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutIndices
+from survframe.kernels.compile import helper, or_one, scan, span
+from survframe.kernels.counting import scatter
+from survframe.kernels.intrinsics import either, leading_zeros
+
+_SPARSE = 1 << 16  # A hash table this large has little to gain from more empty slots.
 
 
 @scan
@@ -44,32 +43,30 @@ def count_tied_events(
     weight: Floats,
     frequency: Floats,
     event_weight: Floats,
-    by_rank: OutFloats,
     tied_time: OutFloats,
     tied_both: OutFloats,
 ) -> None:
-    """Count the pairs of events at one time. `by_rank` is all zeros. A rank of -1 is unique."""
+    """Count the pairs of events at one time. With no `rank`, no two scores are equal."""
+    longest = length = 0
+    for k in span(offsets[first], offsets[last] if len(rank) else offsets[first]):
+        length = 1 if run_starts[k] else length + 1
+        longest = max(longest, length)
+    room = 1 << _table_bits(longest)
+    ranks, masses = np.empty(room, np.int32), np.empty(room)
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
         unequal = equal = 0.0
         start = begin
         while start < end:
             stop = start + 1
-            while not run_starts[stop]:
+            while not run_starts[np.uint64(stop)]:
                 stop += 1
             if stop - start > 1 and event_weight[start]:
-                passed = 0.0
-                for k in span(start, stop):
-                    same = 0.0
-                    if rank[k] >= 0:
-                        same = by_rank[np.uint64(offsets[first] + rank[k])]
-                        by_rank[np.uint64(offsets[first] + rank[k])] = same + or_one(weight, k)
-                    unequal += event_weight[k] * (passed - same)
-                    equal += event_weight[k] * same
-                    passed += or_one(weight, k)
-                for k in span(start, stop):
-                    if rank[k] >= 0:
-                        by_rank[np.uint64(offsets[first] + rank[k])] = 0.0
+                width = _table_bits(stop - start) if len(rank) else 0
+                pairs = _pairs_in_block(
+                    start, stop, rank, weight, event_weight, width, ranks, masses
+                )
+                unequal, equal = unequal + pairs[0], equal + pairs[1]
             start = stop
         if len(frequency):
             for k in range(begin, end):
@@ -77,20 +74,37 @@ def count_tied_events(
         tied_time[segment], tied_both[segment] = unequal, equal
 
 
-def centre_both(
-    rows: tuple[Ints, Bytes],
-    passes: tuple[Pass, Pass],
-    share: Floats,
-    scale: Floats,
-    wins: tuple[OutFloats, OutFloats],
-) -> None:
-    """Centre the wins of the two passes: of each record as an event, and as a partner."""
-    events, partners = passes
-    as_event = partial(centre_wins, *rows, *events[1:], share, scale, events.backward, wins[0])
-    as_partner = partial(
-        centre_wins, *rows, *partners[1:], 1 - share, -scale, partners.backward, wins[1]
-    )
-    in_parallel((as_event, as_partner), len(wins[0]))
+@helper
+def _table_bits(rows: int) -> int:
+    return 64 - leading_zeros(min(4 * rows, _SPARSE + 2 * rows))
+
+
+@helper
+def _pairs_in_block(
+    start: int,
+    stop: int,
+    rank: Indices,
+    weight: Floats,
+    event_weight: Floats,
+    width: int,
+    ranks: OutIndices,
+    masses: OutFloats,
+) -> tuple[float, float]:
+    """Those of unequal and of equal scores. `ranks` and `masses` are room for a hash table."""
+    unequal = equal = passed = same = 0.0
+    for slot in span(0, 1 << width):
+        ranks[slot], masses[slot] = -1, 0.0
+    for k in span(start, stop):
+        if len(rank):
+            own = scatter(rank[k], width)
+            while (ranks[own] >= 0) & (ranks[own] != rank[k]):
+                own = (own + np.uint64(1)) & np.uint64((1 << width) - 1)
+            same = masses[own]
+            ranks[own], masses[own] = rank[k], same + or_one(weight, k)
+        unequal += event_weight[k] * (passed - same)
+        equal += event_weight[k] * same
+        passed += or_one(weight, k)
+    return unequal, equal
 
 
 @scan
@@ -99,23 +113,27 @@ def centre_wins(
     last: int,
     offsets: Ints,
     run_starts: Bytes,
+    backward: bool,
     mass: Floats,
     count_by: Floats,
+    behind: Floats,
     share: Floats,
     scale: Floats,
-    backward: bool,
-    wins: OutFloats,
+    wins: Floats,
+    onto: Floats,
+    centred: OutFloats,
 ) -> None:
-    """Turn a sweep's wins into `count_by * scale * (wins - share * mass passed)`."""
+    """Add `count_by * scale * (wins - share * mass passed)` `onto` something, or nothing."""
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
-        running = passed = 0.0
+        running = passed = behind[segment]
         own_scale, own_share = scale[segment], share[segment]
         for step in range(end - begin):
             k = np.uint64(end - 1 - step if backward else begin + step)
             passed = either(run_starts[k + np.uint64(backward)] > 0, running, passed)
             running += or_one(mass, k)
-            wins[k] = or_one(count_by, k) * own_scale * (wins[k] - own_share * passed)
+            own = or_one(count_by, k) * own_scale * (wins[k] - own_share * passed)
+            centred[k] = own + onto[k] if len(onto) else own
 
 
 @scan

@@ -5,7 +5,6 @@ reads one number a level and an update is one vector add a level, so neither has
 depends on the data.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +20,7 @@ from survframe.kernels.arrays import (
     OutFloats,
     empty,
 )
-from survframe.kernels.compile import coming, helper, kernel, or_one, span
+from survframe.kernels.compile import helper, kernel, or_one
 from survframe.kernels.intrinsics import LANES, add_from_lane, prefetch
 from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import Ranks
@@ -31,7 +30,6 @@ _DIGIT_BITS = 3
 _MOST_LEVELS = 12
 _LEVELS_IN_CACHE = 5
 _AHEAD = 24
-_ONE = np.uint64(1)
 
 
 class Sweep(NamedTuple):
@@ -55,34 +53,25 @@ class Pass(NamedTuple):
 
 def sweep(segments: Segments, run_starts: Bytes, ranks: Ranks, *passes: Pass) -> list[Sweep]:
     """Pass over the blocks that `run_starts` marks. Records of one block do not see each other."""
+    tasks = [partial(_one_pass, segments, run_starts, ranks, one) for one in passes]
+    return in_parallel([*tasks], segments.total)
+
+
+def _one_pass(segments: Segments, run_starts: Bytes, ranks: Ranks, one: Pass) -> Sweep:
+    result = Sweep(empty(segments.total), np.empty(segments.count), np.empty(segments.count))
     rows = (segments.offsets, run_starts, ranks.rank, ranks.levels)
-    tasks = [partial(_one_pass, _sweep, rows, ranks.levels, one) for one in passes]
-    return in_parallel([*tasks], segments.total)
-
-
-def sweep_by_score(
-    segments: Segments, order: Indices, run_starts: Bytes, blocks: Ranks, *passes: Pass
-) -> list[Sweep]:
-    """The same sums, from a pass in the `order` of the score, whose ties `run_starts` marks.
-
-    The tree is then over the ranks of the blocks, and stays in the cache if those are few.
-    """
-    rows = (segments.offsets, order, run_starts, blocks.rank, blocks.levels)
-    tasks = [partial(_one_pass, _sweep_by_score, rows, blocks.levels, one) for one in passes]
-    return in_parallel([*tasks], segments.total)
-
-
-def _one_pass(scan: Callable[..., None], rows: tuple[Array, ...], levels: Ints, one: Pass) -> Sweep:
-    result = Sweep(empty(rows[0][-1]), np.empty(len(levels)), np.empty(len(levels)))
 
     def work(first: int, last: int) -> None:
-        leaves = int(levels[first:last].max(initial=0))
-        memory = empty(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
-        tree = memory[-memory.ctypes.data // 8 % LANES :]  # One node, one cache line.
-        scan(first, last, *rows, *one, tree, *result)
+        tree = _room_for_tree(int(ranks.levels[first:last].max(initial=0)))
+        _sweep(first, last, *rows, *one, tree, *result)
 
-    over_segments(rows[0], work)
+    over_segments(segments.offsets, work)
     return result
+
+
+def _room_for_tree(leaves: int) -> Array:
+    memory = empty(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
+    return memory[-memory.ctypes.data // 8 % LANES :]  # One node, one cache line.
 
 
 @helper
@@ -158,57 +147,4 @@ def _sweep(
                 k = np.uint64(unstored)
                 _add(tree, base, depth, np.uint32(rank[k]), or_one(mass, k))
                 unstored += step
-        lower[segment], equal[segment] = all_lower, all_equal
-
-
-@kernel
-def _sweep_by_score(
-    first: int,
-    last: int,
-    offsets: Ints,
-    order: Indices,
-    run_starts: Bytes,
-    block: Indices,
-    levels: Ints,
-    backward: bool,
-    mass: Floats,
-    count_by: Floats,
-    tree: OutFloats,
-    wins: OutFloats,
-    lower: OutFloats,
-    equal: OutFloats,
-) -> None:
-    base = np.zeros(_MOST_LEVELS, np.uint32)
-    for segment in range(first, last):
-        depth, all_lower, all_equal = _plant(tree, base, levels[segment]), 0.0, 0.0
-        origin, step = (levels[segment] - 1, -1) if backward else (0, 1)
-        unstored = np.uint64(offsets[segment])
-        for k in span(offsets[segment], offsets[segment + 1]):
-            soon, record = coming(order, k), np.uint32(order[k])
-            for values in (mass, count_by):
-                prefetch(values, soon * (len(values) > 0))
-            prefetch(wins, soon)
-            place = np.uint32(origin + step * block[k])
-            below = wins[record] = _read(tree, base, depth, place)[0]
-            all_lower += or_one(count_by, record) * below
-            if not run_starts[k + _ONE]:
-                continue
-            for tied in range(unstored, k + _ONE):
-                _add(
-                    tree,
-                    base,
-                    depth,
-                    np.uint32(origin + step * block[tied]),
-                    or_one(mass, np.uint32(order[tied])),
-                )
-            while unstored <= k and not run_starts[k]:  # What a run has added is its ties.
-                record, place = (
-                    np.uint32(order[unstored]),
-                    np.uint32(origin + step * block[unstored]),
-                )
-                added = _read(tree, base, depth, place)[0] - wins[record]
-                wins[record] += 0.5 * added
-                all_equal += or_one(count_by, record) * added
-                unstored += _ONE
-            unstored = k + _ONE
         lower[segment], equal[segment] = all_lower, all_equal

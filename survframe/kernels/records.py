@@ -29,8 +29,10 @@ SWAMPED = 1e-10
 
 
 @scan
-def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> None:
-    """Give the first time of a run to all within its tolerance. Two whole numbers stay apart."""
+def merge_near_times(
+    first: int, last: int, offsets: Ints, time: Floats, run_starts: OutBytes
+) -> None:
+    """Join a time's run to the first one within its tolerance. Two whole numbers stay apart."""
     for segment in range(first, last):
         k, end = offsets[segment] + 1, offsets[segment + 1]
         while k < end:
@@ -45,7 +47,7 @@ def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> N
                     if time[k] > whole:
                         break
                     whole = time[k]
-                time[k] = previous
+                run_starts[k] = SAME_BLOCK
                 k += 1
             k += 1
 
@@ -54,6 +56,40 @@ def merge_near_times(first: int, last: int, offsets: Ints, time: OutFloats) -> N
 def _slack(earlier: float, later: float) -> float:
     """How much farther apart two times could be, and still be one."""
     return TIME_TOLERANCE * max(abs(earlier), abs(later)) - (later - earlier)
+
+
+@scan
+def take_earliest(first: int, last: int, offsets: Ints, run_starts: Bytes, time: OutFloats) -> None:
+    """Give all the records of a time the least of their values, which differ only by rounding."""
+    k, end = offsets[first], offsets[last]
+    while k < end:
+        if (run_starts[np.uint64(k)] == NEW_TIME) | (
+            time[np.uint64(k)] == time[np.uint64(max(k - 1, 0))]
+        ):
+            k += 1
+            continue
+        start, least = k, time[k]
+        while run_starts[start] != NEW_TIME:
+            start -= 1
+            least = min(least, time[start])
+        while run_starts[k] != NEW_TIME:
+            least, k = min(least, time[k]), k + 1
+        for each in range(start, k):
+            time[each] = least
+
+
+@scan
+def fill_cells(
+    first: int, last: int, offsets: Ints, cells: Ints, status: OutBytes, run_starts: OutBytes
+) -> None:
+    """Write out the blocks of records that are sorted by `cells`, of a time and then a status."""
+    kinds = len(STATUSES)
+    for block in range(first, last):
+        own = STATUSES[cells[block] % kinds]
+        for k in span(offsets[block], offsets[block + 1]):
+            status[k], run_starts[k] = own, SAME_BLOCK
+        is_same_time = block > 0 and cells[block - 1] // kinds == cells[block] // kinds
+        run_starts[offsets[block]] = NEW_BLOCK if is_same_time else NEW_TIME
 
 
 @scan

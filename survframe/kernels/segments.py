@@ -8,21 +8,28 @@ import numpy as np
 
 from survframe.cached import cached
 from survframe.kernels.arrays import (
+    NO_BYTES,
     NO_INDICES,
+    NO_INTS,
     Array,
+    Bytes,
     Floats,
     Indices,
     Ints,
     Mask,
     OutFloats,
+    OutIndices,
     OutInts,
     empty,
 )
 from survframe.kernels.compile import coming, kernel, or_one, scan, span, summing_helper
 from survframe.kernels.gather import gather
 from survframe.kernels.intrinsics import prefetch
+from survframe.kernels.threads import even_offsets
 
 _ROWS_WORTH_A_KERNEL = 10_000
+_LONG_SUM = 2_000_000  # A shorter one does not repay a thread.
+SLAB_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -37,9 +44,9 @@ class Segments:
         sizes.cumsum(out=offsets[1:])
         return cls(offsets)
 
-    @classmethod
-    def singles(cls, count: int) -> "Segments":
-        return _Singles(np.arange(count + 1))
+    @staticmethod
+    def singles(count: int) -> "Segments":
+        return _ONE_SINGLE if count == 1 else _Singles(np.arange(count + 1))
 
     @property
     def count(self) -> int:
@@ -65,9 +72,10 @@ class Segments:
         return self.dot(values, values[:0])
 
     def dot(self, left: Array, right: Array) -> Floats:
-        sums = empty(self.count)
-        _dot(self.offsets, _floats(left), _floats(right), sums)
-        return sums
+        slabs = self.slabs if len(left) > _LONG_SUM else self
+        sums = empty(slabs.count)
+        _dot(slabs.offsets, _floats(left), _floats(right), sums)
+        return sums if slabs is self else self.slabs.by_segment.sum(sums)
 
     def combine(self, terms: Iterable[tuple[Floats | float, Array]]) -> Floats:
         """Add up arrays, each times a factor for each segment."""
@@ -130,6 +138,62 @@ class Segments:
         """Join the inner segments that these put together."""
         return Segments(inner.offsets[self.offsets])
 
+    @cached
+    def slabs(self) -> "Slabs":
+        return self.cut(slab_starts(self.total))
+
+    def cut(self, positions: Ints) -> "Slabs":
+        """Split the segments at some rising positions."""
+        if not len(positions):
+            return Slabs(self.offsets, Segments.singles(self.count))
+        by_segment = np.arange(self.count + 1) + positions.searchsorted(self.offsets)
+        return Slabs(np.sort(np.concatenate([self.offsets, positions])), Segments(by_segment))
+
+
+@dataclass(frozen=True)
+class Slabs(Segments):
+    """Segments cut short, so that threads can share a long one. No cut depends on the threads."""
+
+    by_segment: Segments
+
+    @property
+    def are_whole(self) -> bool:
+        return self.count == self.by_segment.count
+
+    def each(self, values: Array) -> Array:
+        """Give each slab the value of its segment."""
+        return self.by_segment.spread(values)
+
+    def within(self, cut: Ints) -> Ints:
+        """Each segment's cut, brought inside each of its slabs."""
+        return cut if self.are_whole else self.each(cut).clip(self.starts, self.ends)
+
+    def carried(self, sums: Floats, *, backward: bool = False) -> Floats:
+        """Add up the sums of the slabs that come before each, in a pass over its segment."""
+        by_segment = self.by_segment
+        return by_segment.shift(by_segment.cumsum(sums, backward=backward), 0.0, backward=backward)
+
+    def passed(self, mass: Floats, *, backward: bool = False) -> Floats:
+        """The mass that a pass has behind it as it reaches each slab. No mass is a mass of 1."""
+        if self.are_whole:
+            return np.zeros(self.count)
+        return self.carried(self.sum(mass) if len(mass) else self.sizes, backward=backward)
+
+
+def slab_starts(rows: int, run_starts: Bytes = NO_BYTES, mark: int = 1) -> Ints:
+    """Where to cut so many rows. Given `run_starts`, only where those reach a `mark`."""
+    if rows < 2 * SLAB_ROWS:
+        return NO_INTS
+    positions = np.arange(SLAB_ROWS, rows - SLAB_ROWS // 2, SLAB_ROWS)
+    positions = advanced(positions, run_starts, mark) if len(run_starts) else positions
+    return positions[positions < rows]
+
+
+def advanced(positions: Ints, run_starts: Bytes, mark: int) -> Ints:
+    """Move rising positions on to where `run_starts` reach a mark, and keep each once."""
+    _advance(moved := positions.copy(), run_starts, mark)
+    return np.unique(moved)
+
 
 class _Singles(Segments):
     """One position a segment, as groups without strata have."""
@@ -142,6 +206,9 @@ class _Singles(Segments):
 
     def nest(self, inner: Segments) -> Segments:
         return inner
+
+
+_ONE_SINGLE = _Singles(np.arange(2))
 
 
 @dataclass(frozen=True)
@@ -165,22 +232,36 @@ class Partition:
         return self.count == 1
 
     @cached
-    def _census(self) -> tuple[Segments, Ints]:
-        if self.is_whole:
-            return Segments(np.array([0, self.rows], np.int64)), np.zeros(1, np.int64)
-        sizes, examples = np.zeros(self.count, np.int64), np.zeros(self.count, np.int64)
-        _count(self.codes, sizes, examples)
-        return Segments.of_sizes(sizes), examples
+    def _census(self) -> tuple[Ints, Indices, Indices]:
+        """Shares of the rows, and how many of each part each share has, and its last."""
+        shares = even_offsets(self.rows, most=self.rows // (8 * self.count + 1))
+        sizes, examples = np.zeros((2, len(shares) - 1, self.count), np.int32)
+        _count(shares, self.codes, self.count, sizes.ravel(), examples.ravel())
+        return shares, sizes, examples
 
-    @property
+    @cached
     def segments(self) -> Segments:
         """Where the parts lie once the rows are sorted by part."""
-        return self._census[0]
+        if self.is_whole:
+            return Segments(np.array([0, self.rows], np.int64))
+        return Segments.of_sizes(self._census[1].sum(axis=0))
 
-    @property
+    @cached
     def examples(self) -> Ints:
         """One row of each part that has any."""
-        return self._census[1]
+        if self.is_whole:
+            return np.zeros(1, np.int64)
+        examples: Ints = self._census[2].max(axis=0).astype(np.int64)
+        return examples
+
+    def order(self) -> Indices:
+        """The rows by part, and in their own order within each."""
+        if self.is_whole:
+            return np.arange(self.rows, dtype=np.int32)
+        (shares, sizes, _), order = self._census, empty(self.rows, np.int32)
+        cursors = (sizes.cumsum(axis=0) - sizes + self.segments.starts).astype(np.int32)
+        _place(shares, self.codes, self.count, cursors.ravel(), order)
+        return order
 
     def of(self, rows: Array) -> Indices:
         """The parts of some rows."""
@@ -281,12 +362,49 @@ def _accumulate(
 
 
 @kernel
-def _count(codes: Indices, sizes: OutInts, examples: OutInts) -> None:
-    for row in range(len(codes)):
-        prefetch(sizes, coming(codes, row))
-        prefetch(examples, coming(codes, row))
-        sizes[np.uint32(codes[row])] += 1
-        examples[np.uint32(codes[row])] = row
+def _advance(positions: OutInts, run_starts: Bytes, mark: int) -> None:
+    reached = 0
+    for each in range(len(positions)):
+        reached = max(reached, positions[each])
+        while run_starts[np.uint64(reached)] < mark:
+            reached += 1
+        positions[each] = reached
+
+
+@scan
+def _count(
+    first: int,
+    last: int,
+    offsets: Ints,
+    codes: Indices,
+    count: int,
+    sizes: OutIndices,
+    examples: OutIndices,
+) -> None:
+    for share in range(first, last):
+        own_sizes, own_examples = sizes[share * count :], examples[share * count :]
+        for row in span(offsets[share], offsets[share + 1]):
+            part = np.uint32(codes[row])
+            own_sizes[part], own_examples[part] = own_sizes[part] + 1, row
+
+
+@scan
+def _place(
+    first: int,
+    last: int,
+    offsets: Ints,
+    codes: Indices,
+    count: int,
+    cursors: OutIndices,
+    order: OutIndices,
+) -> None:
+    for share in range(first, last):
+        cursor = cursors[share * count :]
+        for row in span(offsets[share], offsets[share + 1]):
+            part = np.uint32(codes[row])
+            place = np.uint32(cursor[part])
+            prefetch(order, place + 16)
+            order[place], cursor[part] = row, place + 1
 
 
 @kernel

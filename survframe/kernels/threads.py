@@ -5,6 +5,7 @@ thread has ended, and Numba's own pool aborts when two threads enter it.
 """
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -92,12 +93,14 @@ def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
     if count == 1 or (threads := available(rows // _SCANS_IN_A_TASK)) == 1:
         work(0, count)
         return
-    inner = np.searchsorted(offsets, np.linspace(0, rows, 4 * threads + 1)[1:-1])
+    inner = offsets.searchsorted([rows * part // (4 * threads) for part in range(1, 4 * threads)])
     cuts = sorted({0, *inner.tolist(), count})
     in_parallel([partial(work, first, last) for first, last in pairwise(cuts)], rows)
 
 
-def even_offsets(rows: int) -> Ints:
-    """Cut rows that need no order into one segment a thread."""
-    threads = available(rows // _SCANS_IN_A_TASK)
-    return np.array([rows * part // threads for part in range(threads + 1)], np.int64)
+def even_offsets(rows: int, most: int = sys.maxsize) -> Ints:
+    """Cut rows that need no order into one segment a thread, or the `most` that pay."""
+    threads = min(available(rows // _SCANS_IN_A_TASK), max(most, 1))
+    if threads == 1:
+        return np.array([0, rows], np.int64)
+    return np.arange(threads + 1) * rows // threads

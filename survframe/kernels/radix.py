@@ -1,0 +1,347 @@
+"""A stable radix sort of float64 or int64 values within parts.
+
+One pass deals the rows into buckets that fit in the cache, by their part and the top bits of their
+value. Each bucket is then sorted by two more digits, which leaves only a few rows out of order.
+Threads share both steps.
+"""
+
+import numpy as np
+
+from survframe.kernels.arrays import (
+    Array,
+    Bytes,
+    Indices,
+    Ints,
+    OutBytes,
+    OutIndices,
+    OutInts,
+    empty,
+)
+from survframe.kernels.compile import helper, kernel, scan, span
+from survframe.kernels.intrinsics import prefetch
+from survframe.kernels.segments import Partition
+from survframe.kernels.threads import even_offsets
+
+LARGEST = 2**63 - 1
+
+_BUCKET, _LARGEST_BUCKET = 1 << 13, 1 << 17
+_MOST_CELLS = 1 << 18
+_MOST_DIGIT_BITS = 12
+_SAMPLED = 512
+_SHORT_RUN = 24
+_ONE = np.uint64(1)
+
+
+def bits(values: Array) -> tuple[Ints, bool]:
+    """View either dtype as integers, so that one compiled kernel serves both."""
+    return values.view(np.int64), values.dtype.kind == "f"
+
+
+def radix_sort(values: Array, parts: Partition) -> tuple[Indices, Array, Bytes]:
+    """The order, the sorted values, and 1 where a run of them starts and once more past the end."""
+    rows, (raw, is_float) = len(values), bits(values)
+    order, keys = empty(rows, np.int32), empty(rows, np.int64)
+    buckets = _deal(raw, is_float, parts, keys, order)
+    run_starts, left = empty(rows + 1, np.int8), np.zeros(len(buckets) - 1, np.int8)
+    _finish(buckets, is_float, keys, order, run_starts, left)
+    ordered, run_starts[rows] = keys.view(values.dtype), 1
+    for bucket in left.nonzero()[0]:
+        # A bucket that is too large spans a narrow range, so dealing it again reaches lower bits.
+        own = slice(*buckets[bucket : bucket + 2])
+        again = radix_sort(ordered[own], Partition.whole(own.stop - own.start))
+        order[own], ordered[own], run_starts[own] = order[own][again[0]], again[1], again[2][:-1]
+    return order, ordered, run_starts
+
+
+def _deal(raw: Ints, is_float: bool, parts: Partition, keys: OutInts, order: OutIndices) -> Ints:
+    """Put each row and its key in a bucket, and give the buckets' offsets."""
+    count, cell_bits = max(parts.count, 1), 0
+    shares = even_offsets(len(raw), most=len(raw) // (8 * count))
+    if len(raw) > 4 * _BUCKET * count:
+        cell_bits = max(min(len(raw) // 16, _MOST_CELLS) // count, 4).bit_length() - 1
+    cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
+    counts = np.zeros((len(shares) - 1) * count << cell_bits, np.int32)
+    _count(shares, *cells, counts)
+    bucket, offsets = (
+        np.empty(count << cell_bits, np.int32),
+        np.empty((count << cell_bits) + 1, int),
+    )
+    buckets = _join_cells(cell_bits, counts, bucket, offsets)
+    _distribute(shares, *cells, bucket, counts, keys, order)
+    return offsets[: buckets + 1]
+
+
+@helper
+def key_of(raw: int, is_float: bool) -> int:
+    """An integer that orders as the value does, with -0.0 equal to 0.0."""
+    sign = raw >> 63 if is_float else 0
+    return (raw ^ (sign & LARGEST)) - sign
+
+
+@helper
+def _top_bits(key: int, lowest: int, shift: int) -> int:
+    return np.int64(np.uint64(key - lowest) >> np.uint64(shift))  # type: ignore[return-value]
+
+
+@helper
+def _shift_within(lowest: int, highest: int, width: int) -> int:
+    """The least shift that brings a range of keys within so many bits, at least 1."""
+    shift = 0
+    while _top_bits(highest, lowest, shift) >> width:
+        shift += 1
+    return shift
+
+
+@kernel
+def _fit_cells(raw: Ints, is_float: bool, cell_bits: int) -> tuple[int, int, int]:
+    """The range of keys that the cells divide, from a sample, and its shift."""
+    if not cell_bits:
+        return LARGEST, LARGEST, 0
+    low, high = LARGEST, -LARGEST
+    for row in range(0, len(raw), len(raw) // _SAMPLED):
+        low, high = min(low, key_of(raw[row], is_float)), max(high, key_of(raw[row], is_float))
+    # The margin parts a value that fills the sample from all others.
+    low, high = max(low, -LARGEST) - 1, min(high, LARGEST - 1) + 1
+    return low, high, _shift_within(low, high, cell_bits)
+
+
+@helper
+def _cell(key: int, codes: Indices, row: int, width: int, low: int, high: int, shift: int) -> int:
+    part = np.int64(codes[row]) << width if len(codes) else 0
+    return part + _top_bits(min(max(key, low), high), low, shift)  # type: ignore[no-any-return]
+
+
+@scan
+def _count(
+    first: int,
+    last: int,
+    offsets: Ints,
+    raw: Ints,
+    is_float: bool,
+    codes: Indices,
+    cell_bits: int,
+    low: int,
+    high: int,
+    shift: int,
+    counts: OutIndices,
+) -> None:
+    for share in range(first, last):
+        own = counts[len(counts) // (len(offsets) - 1) * share :]
+        for row in span(offsets[share], offsets[share + 1]):
+            key = key_of(raw[row], is_float)
+            own[np.uint64(_cell(key, codes, row, cell_bits, low, high, shift))] += 1
+
+
+@kernel
+def _join_cells(cell_bits: int, counts: OutIndices, bucket: OutIndices, offsets: OutInts) -> int:
+    """Join the cells of a part into buckets. `counts` become where each share starts in each."""
+    cells, buckets, total = len(bucket), 0, 0
+    for cell in range(cells):
+        size = 0
+        for own in range(cell, len(counts), cells):
+            size += counts[own]
+        is_first = not cell & ((1 << cell_bits) - 1)
+        if is_first or (size and total + size - offsets[buckets - 1] > _BUCKET):
+            offsets[buckets] = total
+            buckets += 1
+        bucket[cell], total = buckets - 1, total + size
+        for start in range(0, len(counts), cells):
+            size, counts[start + cell] = counts[start + cell], 0
+            counts[start + min(buckets - 1, cell)] += size
+    offsets[buckets] = total
+    for each in range(buckets):
+        place = offsets[each]
+        for own in range(each, len(counts), cells):
+            place, counts[own] = place + counts[own], place
+    return buckets
+
+
+@scan
+def _distribute(
+    first: int,
+    last: int,
+    offsets: Ints,
+    raw: Ints,
+    is_float: bool,
+    codes: Indices,
+    cell_bits: int,
+    low: int,
+    high: int,
+    shift: int,
+    bucket: Indices,
+    cursors: OutIndices,
+    keys: OutInts,
+    order: OutIndices,
+) -> None:
+    for share in range(first, last):
+        cursor = cursors[len(bucket) * share :]
+        for row in span(offsets[share], offsets[share + 1]):
+            key = key_of(raw[row], is_float)
+            own = np.uint32(bucket[np.uint64(_cell(key, codes, row, cell_bits, low, high, shift))])
+            place = np.uint32(cursor[own])
+            prefetch(keys, place + 16)
+            prefetch(order, place + 32)
+            keys[place], order[place], cursor[own] = key, row, place + 1
+
+
+@scan
+def _finish(
+    first: int,
+    last: int,
+    offsets: Ints,
+    is_float: bool,
+    keys: OutInts,
+    order: OutIndices,
+    run_starts: OutBytes,
+    left: OutBytes,
+) -> None:
+    """Sort each bucket, unless it is `left` as too large, and turn its keys back into values."""
+    room = 0
+    for bucket in range(first, last):
+        room = max(room, min(offsets[bucket + 1] - offsets[bucket], _LARGEST_BUCKET))
+    spare_keys, spare_order = np.empty(room, np.int64), np.empty(room, np.int32)
+    counts = np.empty(2 << _MOST_DIGIT_BITS, np.uint32)
+    waiting = np.empty(2 * (room // _SHORT_RUN + 1), np.int64)
+    for bucket in range(first, last):
+        begin, end = offsets[bucket], offsets[bucket + 1]
+        if end - begin <= _SHORT_RUN:
+            _sort_by_insertion(keys, order, begin, end)
+            continue
+        own, gap = keys[begin:end], _gap_at_zero(keys[begin:end])
+        _move_from_zero(own, -gap)
+        left[bucket] = not _sort(own, order[begin:end], spare_keys, spare_order, counts, waiting)
+        _move_from_zero(own, gap)
+    begin, end = offsets[first], offsets[last]
+    for k in span(min(begin + 1, end), end):
+        run_starts[k] = keys[k] != keys[k - _ONE]
+    for bucket in range(first, last):
+        run_starts[offsets[bucket]] = 1
+    for k in span(begin, end if is_float else begin):
+        keys[k] = -keys[k] | ~LARGEST if keys[k] < 0 else keys[k]
+
+
+@helper
+def _gap_at_zero(keys: Ints) -> int:
+    """How many keys on each side of 0 are unused. Between floats of both signs, nearly all are."""
+    gap, low, high = np.uint64(LARGEST), LARGEST, -LARGEST
+    for k in span(0, len(keys)):
+        sign = keys[k] >> 63
+        gap = min(gap, np.uint64((keys[k] ^ sign) - sign - 1))
+        low, high = min(low, keys[k]), max(high, keys[k])
+    return np.int64(gap) if low <= 0 <= high and low < high else 0  # type: ignore[return-value]
+
+
+@helper
+def _move_from_zero(keys: OutInts, distance: int) -> None:
+    for k in span(0, len(keys) if distance else 0):
+        keys[k] += distance * (keys[k] >> 63 | (keys[k] != 0))
+
+
+@helper
+def _sort(
+    keys: OutInts,
+    order: OutIndices,
+    spare_keys: OutInts,
+    spare_order: OutIndices,
+    counts: Array,
+    waiting: OutInts,
+) -> bool:
+    """Sort a bucket if there is room, and say whether it is in order."""
+    waiting[0], waiting[1], height = 0, len(keys), 2
+    while height:
+        height -= 2
+        start, stop = waiting[height], waiting[height + 1]
+        run, rows = keys[start:stop], order[start:stop]
+        low = high = run[0]
+        for k in span(0, len(run)):
+            low, high = min(low, run[k]), max(high, run[k])
+        if low == high:
+            continue
+        if len(run) > len(spare_keys):
+            return False
+        shift = _sort_by_digits(run, rows, low, high, spare_keys, spare_order, counts)
+        height = _mend(run, rows, low, shift, start, waiting, height)
+    return True
+
+
+@helper
+def _sort_by_digits(
+    keys: OutInts,
+    order: OutIndices,
+    low: int,
+    high: int,
+    spare_keys: OutInts,
+    spare_order: OutIndices,
+    counts: Array,
+) -> int:
+    """Sort by two digits that have far more values than there are rows. Give the bits left over."""
+    width = 1
+    while 1 << 2 * width < 64 * len(keys) and width < _MOST_DIGIT_BITS:
+        width += 1
+    shift, size = _shift_within(low, high, 2 * width), 1 << width
+    lower, upper = counts[:size], counts[size : 2 * size]
+    for digit in span(0, 2 * size):
+        counts[digit] = 0
+    for k in span(0, len(keys)):
+        top = _top_bits(keys[k], low, shift)
+        lower[np.uint64(top & size - 1)] += 1
+        upper[np.uint64(top >> width)] += 1
+    below_lower = below_upper = 0
+    for digit in span(0, size):
+        below_lower, lower[digit] = below_lower + lower[digit], below_lower
+        below_upper, upper[digit] = below_upper + upper[digit], below_upper
+    _move(keys, order, len(keys), low, shift, size, lower, spare_keys, spare_order)
+    _move(spare_keys, spare_order, len(keys), low, shift + width, size, upper, keys, order)
+    return shift
+
+
+@helper
+def _move(
+    keys: Ints,
+    order: Indices,
+    rows: int,
+    low: int,
+    shift: int,
+    size: int,
+    cursors: Array,
+    moved_keys: OutInts,
+    moved_order: OutIndices,
+) -> None:
+    for k in span(0, rows):
+        key = keys[k]
+        digit = np.uint64(_top_bits(key, low, shift) & size - 1)
+        place = cursors[digit]
+        moved_keys[place], moved_order[place], cursors[digit] = key, order[k], place + 1
+
+
+@helper
+def _mend(
+    keys: OutInts, order: OutIndices, low: int, shift: int, at: int, waiting: OutInts, height: int
+) -> int:
+    """Sort the short runs whose digits are equal, and add the long ones to those `waiting`."""
+    k = 1 if shift else len(keys)
+    while k < len(keys):
+        if keys[np.uint64(k)] >= keys[np.uint64(k - 1)]:
+            k += 1
+            continue
+        start, top = k, _top_bits(keys[k], low, shift)
+        while start and _top_bits(keys[start - 1], low, shift) == top:
+            start -= 1
+        while k < len(keys) and _top_bits(keys[k], low, shift) == top:
+            k += 1
+        if k - start > _SHORT_RUN:
+            waiting[height], waiting[height + 1] = at + start, at + k
+            height += 2
+        else:
+            _sort_by_insertion(keys, order, start, k)
+    return height
+
+
+@helper
+def _sort_by_insertion(keys: OutInts, order: OutIndices, begin: int, end: int) -> None:
+    for unsorted in range(begin + 1, end):
+        key, row, place = keys[unsorted], order[unsorted], unsorted
+        while place > begin and keys[place - 1] > key:
+            keys[place], order[place] = keys[place - 1], order[place - 1]
+            place -= 1
+        keys[place], order[place] = key, row

@@ -59,7 +59,7 @@ def test_few_files_outside_the_kernels_schedule_threads():
         "inputs/reader.py",
         "inputs/cohort.py",
         "inference/resampling.py",
-        "measures/measure.py",
+        "execution/query.py",
     }
 
 

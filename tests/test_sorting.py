@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import factorize, sort
 
-ROWS = 70_000
+ROWS = 300_000  # Enough for slabs, and for a bucket that is too large.
 RANDOM = np.random.default_rng(0)
 HARD = {
     "normal": RANDOM.normal(size=ROWS),

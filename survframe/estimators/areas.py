@@ -18,7 +18,7 @@ def area_of_masses(parts: Segments, case: Floats, control: Floats) -> Floats:
     """The area for masses that are added up by distinct score."""
     masses = Masses(case, control, NO_FLOATS, np.zeros(parts.count), parts.ends, parts.ends)
     alone, order = np.ones(parts.total + 1, np.int8), np.arange(parts.total, dtype=np.int32)
-    wins, cases, controls = np.empty((3, parts.count))
+    wins, cases, controls = np.zeros((3, parts.count))
     mann_whitney.count_wins(parts.offsets, alone, order, *masses, wins, cases, controls, NO_FLOATS)
     return snap_rounding(wins / (cases * controls))
 
@@ -26,16 +26,17 @@ def area_of_masses(parts: Segments, case: Floats, control: Floats) -> Floats:
 def ipcw_area(at: AtHorizon, score: Score) -> Estimate:
     """The share in order of the pairs of a case and a control, within strata."""
     (wins, cases, controls), placements = count_wins(at, score, place=at.sample.with_errors)
-    strata, by_group = at.sample.risk_sets.strata, at.sample.risk_sets.strata_by_group
+    by_group = at.sample.risk_sets.strata_by_group
     pairs = by_group.sum(np.where(at.followed, cases * controls, 0.0))
     area, influence = (
         snap_rounding(by_group.sum(np.where(at.followed, wins, 0.0)) / pairs),
         NO_FLOATS,
     )
     if at.sample.with_errors:
-        scale = by_group.spread(1 / pairs) * at.followed
+        scale, slabs = by_group.spread(1 / pairs) * at.followed, at.sample.risk_sets.slabs
+        of_strata = (*at.masses[3:], by_group.spread(area), cases, controls, scale)
         mann_whitney.centre_placements(
-            strata.offsets, *at.masses, by_group.spread(area), cases, controls, scale, placements
+            slabs.offsets, *at.masses[:3], *map(slabs.each, of_strata), placements
         )
         influence = at.influence_of_sum(placements, NO_FLOATS, out=placements)
     return at.estimate(area, influence)
@@ -49,19 +50,18 @@ def count_wins(at: AtHorizon, score: Score, *, place: bool) -> tuple[Matrix, Flo
     strata = at.sample.risk_sets.strata
     if at.masses.late is not at.sample.risk_sets.weight:
         late = gather(at.masses.late, distinct.order)
-    masses = at.masses._replace(case=cases, control=competing, late=late)
-    sums, placements = np.empty((3, strata.count)), empty(strata.total * place)
-    mann_whitney.count_wins(
-        strata.offsets,
-        distinct.run_starts,
-        distinct.order,
-        *masses,
-        sums[0],
-        sums[1],
-        sums[2],
-        placements,
-    )
-    return sums, placements
+    slabs, placements = distinct.slabs, empty(strata.total * place)
+    masses = (distinct.order, cases, competing, late, *map(slabs.each, at.masses[3:]))
+    sums = np.zeros((3, slabs.count))
+    if not slabs.are_whole:
+        mann_whitney.sum_masses(slabs.offsets, *masses, sums[1], sums[2])
+        sums[1:] = slabs.carried(sums[1]), slabs.carried(sums[2])
+    mann_whitney.count_wins(slabs.offsets, distinct.run_starts, *masses, *sums, placements)
+    if slabs.are_whole:
+        return sums, placements
+    return np.stack(
+        [slabs.by_segment.sum(sums[0]), *sums[1:, slabs.by_segment.ends - 1]]
+    ), placements
 
 
 @memoized

@@ -9,7 +9,7 @@ import numpy as np
 from survframe.estimators.time_weights import HARRELL, Powers, influence_of_sum
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels import pairs
-from survframe.kernels.arrays import NO_FLOATS, Floats, Indices
+from survframe.kernels.arrays import NO_FLOATS, Floats
 from survframe.kernels.rank_tree import Pass, Sweep, sweep
 from survframe.kernels.sorting import Ranks
 
@@ -37,12 +37,13 @@ def _centre(risk_sets: RiskSets, one: Pass, share: Floats, scale: Floats, *array
 
 
 def count_ties(
-    risk_sets: RiskSets, label: Indices, weight: Floats, frequency: Floats, event_weight: Floats
+    risk_sets: RiskSets, label: Ranks, weight: Floats, frequency: Floats, event_weight: Floats
 ) -> dict[str, Floats]:
     """The pairs of events at one time, in each group."""
     slabs = risk_sets.slabs
     ties = np.empty((2, slabs.count))
-    rows = (risk_sets.run_starts, label, weight, risk_sets.arrange(frequency), event_weight)
+    scores = (label.rank, int(label.levels.max(initial=0)))
+    rows = (risk_sets.run_starts, *scores, weight, risk_sets.arrange(frequency), event_weight)
     pairs.count_tied_events(slabs.offsets, *rows, ties[0], ties[1])
     time, both = (risk_sets.strata_by_group.sum(slabs.by_segment.sum(sums)) for sums in ties)
     return {"tied_time": time, "tied_both": both}

@@ -9,7 +9,7 @@ from survframe.estimators.scores import Predictions
 from survframe.estimators.time_weights import HARRELL
 from survframe.inputs.cohort import Cohort
 from survframe.kernels import rank_counts
-from survframe.kernels.arrays import NO_INDICES, Indices
+from survframe.kernels.arrays import NO_INDICES, NO_INTS
 from survframe.kernels.rank_tree import Sweep
 from survframe.kernels.sorting import Ranks
 
@@ -19,7 +19,7 @@ class RankedPairs:
     """The wins of any pairing. Records of one time tie if they share a `label`, if there is any."""
 
     cohort: Cohort
-    label: Indices
+    label: Ranks
     wins: Wins
 
 
@@ -28,14 +28,12 @@ def ranked_pairs(prediction: Predictions) -> RankedPairs:
     cohort = prediction.cohort
     if prediction.model.score.grid:
         pairs = CurvePairs(prediction.curves)
-        return RankedPairs(cohort, pairs.ranks.rank, pairs.wins)
+        return RankedPairs(cohort, pairs.ranks, pairs.wins)
     is_weighted = len(cohort.weight) or cohort.roles.has("start")
     order = prediction.score.ranks if is_weighted else prediction.score.places_or_ranks()
     risk_sets = cohort.risk_sets
     if isinstance(order, Ranks):
-        return RankedPairs(
-            cohort, order.rank, lambda pairing: wins(risk_sets, order, *pairing.passes)
-        )
+        return RankedPairs(cohort, order, lambda pairing: wins(risk_sets, order, *pairing.passes))
 
     def find_wins(pairing: Pairing) -> list[Sweep]:
         if len(pairing.partners) or pairing.powers != HARRELL:
@@ -43,4 +41,4 @@ def ranked_pairs(prediction: Predictions) -> RankedPairs:
         return rank_counts.count(risk_sets.strata, risk_sets.run_starts, order, pairing.events)
 
     may_tie = order.has_ties and not risk_sets.run_starts.all()
-    return RankedPairs(cohort, order.ranks.rank if may_tie else NO_INDICES, find_wins)
+    return RankedPairs(cohort, order.ranks if may_tie else Ranks(NO_INDICES, NO_INTS), find_wins)

@@ -10,6 +10,7 @@ from survframe.execution.assembly import Result, assemble, to_arrow
 from survframe.inputs.columns import Table, is_list
 from survframe.inputs.reader import read
 from survframe.inputs.roles import ColumnRoles
+from survframe.kernels.threads import with_crew
 from survframe.measures.base import (
     MOST_ESTIMATES,
     Fields,
@@ -69,6 +70,9 @@ class Query:
         return {name: to_arrow(None, kind, 0) for name, kind in self.schema.items()}
 
     def run(self, table: Table) -> Result:
+        return with_crew(lambda: self._run(table))
+
+    def _run(self, table: Table) -> Result:
         with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
             everyone, cohort = read(
                 self.roles, table, self.statistic.horizons, merges=self.takes_counts

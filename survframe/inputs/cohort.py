@@ -165,6 +165,10 @@ class Cohort:
         result: T = in_parallel(tasks, len(self))[0]
         return result
 
+    def each(self, tasks: Iterable[Callable[[], T]]) -> list[T]:
+        """Share among threads some tasks that each go over these rows."""
+        return in_parallel([*tasks], len(self))
+
     def side_by_side(self, task: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
         return in_parallel((task, other), len(self))
 

@@ -8,7 +8,7 @@ import numpy as np
 from survframe.cached import cached
 from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints
 from survframe.kernels.gather import gather, invert
-from survframe.kernels.segments import Partition, Segments, pick
+from survframe.kernels.segments import Partition, Segments, Slabs, pick, slab_starts
 from survframe.kernels.sorting import Ordering, search, sort
 
 
@@ -35,6 +35,11 @@ class DistinctScores:
     def rows(self) -> Segments:
         """The sorted rows, by level."""
         return Segments(np.flatnonzero(self.run_starts.view(bool)))
+
+    @cached
+    def slabs(self) -> Slabs:
+        """The sorted rows of each part, cut between levels."""
+        return self.ordering.segments.cut(slab_starts(len(self.order), self.run_starts))
 
     @cached
     def parts(self) -> Segments:

@@ -104,15 +104,24 @@ def _not_numbers(column: Column, distinct: pa.Array) -> ColumnError | DataError:
 
 def to_numpy(data: pa.ChunkedArray) -> Values:
     """Read numbers in their own dtype, without a copy where Arrow allows."""
+    return without_nan(with_nan(data))
+
+
+def with_nan(data: pa.ChunkedArray) -> Values:
     data, missing = data if data.type.id in _PLAIN else _as_plain(data), None
     if data.null_count:
         missing = data.is_null().to_numpy()
         data = data.fill_null(pa.scalar(0).cast(data.type))
-    array = (data.chunk(0) if data.num_chunks == 1 else data).to_numpy(zero_copy_only=False)
-    if array.dtype.kind == "f" and math.isnan(array.min(initial=0)):
-        not_numbers = np.isnan(array)
-        array, missing = np.where(not_numbers, 0, array), any_of(missing, not_numbers)
-    return Values(array, missing)
+    only = data.chunk(0) if data.num_chunks == 1 else data
+    return Values(only.to_numpy(zero_copy_only=False), missing)
+
+
+def without_nan(values: Values) -> Values:
+    array, missing = values
+    if array.dtype.kind != "f" or not math.isnan(array.min(initial=0)):
+        return values
+    not_numbers = np.isnan(array)
+    return Values(np.where(not_numbers, 0, array), any_of(missing, not_numbers))
 
 
 def _as_plain(data: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -136,8 +145,12 @@ def _fits_int64(data: pa.ChunkedArray) -> bool:
 
 
 def read_numbers(data: pa.ChunkedArray) -> Values:
-    """Read numbers as float64, uint64 or int64: whichever keeps them exact."""
-    array, missing = to_numpy(data)
+    return widened(to_numpy(data))
+
+
+def widened(values: Values) -> Values:
+    """Numbers as float64, uint64 or int64: whichever keeps them exact."""
+    array, missing = values
     if array.dtype != np.uint64 or array.max(initial=0) < 2**63:
         array = array.astype(np.float64 if array.dtype.kind == "f" else np.int64, copy=False)
     return Values(array, missing)

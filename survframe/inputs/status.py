@@ -149,5 +149,8 @@ def _plain_numbers(data: pa.ChunkedArray) -> pa.ChunkedArray:
 def _zeros_if_binary(array: Array) -> Array | None:
     """Say which values are 0, unless some are neither 0 nor 1."""
     zeros: Array = array == 0
-    others = len(array) - np.count_nonzero(zeros) - np.count_nonzero(array == 1)
-    return None if others else zeros
+    if array.dtype.kind == "f":
+        is_binary = np.count_nonzero(zeros) + np.count_nonzero(array == 1) == len(array)
+    else:
+        is_binary = array.view(f"u{array.itemsize}").max(initial=0) <= 1
+    return zeros if is_binary else None

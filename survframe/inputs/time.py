@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from survframe.errors import DataError, OptionError
 from survframe.inputs.columns import Column, is_numeric, is_text, is_whole
-from survframe.inputs.numbers import Values, parsed, read_numbers, too_many_digits
+from survframe.inputs.numbers import Values, parsed, too_many_digits, widened, with_nan, without_nan
 from survframe.inputs.options import is_number, quoted, several
 from survframe.kernels.arrays import Array, Floats
 from survframe.kernels.records import TIME_TOLERANCE
@@ -90,7 +90,7 @@ class Scale:
         if is_text(column.value_type) and is_whole(data.type):
             raise too_many_digits(column)
         try:
-            array, missing = read_numbers(data.cast(self.type) if self.is_duration else data)
+            array, missing = widened(with_nan(data.cast(self.type) if self.is_duration else data))
         except pa.ArrowInvalid as error:
             raise _too_long(column) from error
         if array.dtype == np.uint64 or (
@@ -101,7 +101,8 @@ class Scale:
             # Among wider times, a narrow 0.1 must be their 0.1.
             array = array.astype(data.type.to_pandas_dtype()).astype(str)
         array = array.astype(np.float64 if self.is_float else np.int64, copy=False)
-        if array.view(np.uint64).max(initial=0) >= _INFINITY_IN_BITS:  # So are negative times.
+        if array.view(np.uint64).max(initial=0) >= _INFINITY_IN_BITS:  # So are NaN and negatives.
+            array, missing = without_nan(Values(array, missing))
             self._check_range(column, array, signed=signed)
         is_wide = self.is_float and not self.is_float32
         return Values(_unrounded(array, horizons) if is_wide else array, missing)

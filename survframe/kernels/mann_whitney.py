@@ -5,10 +5,12 @@ From `control_cut` on it is a control of mass `late * late_scale`. So one set of
 every horizon.
 """
 
+from typing import Any
+
 import numpy as np
 
 from survframe.kernels.arrays import Bytes, Floats, Index, Indices, Ints, OutFloats
-from survframe.kernels.compile import coming, helper, or_one, scan, span
+from survframe.kernels.compile import coming, helper, or_one, scan, span, summing_helper
 from survframe.kernels.intrinsics import either, prefetch
 
 _ONE = np.uint64(1)
@@ -52,6 +54,37 @@ def write_masses(
 
 
 @scan
+def sum_masses(
+    first: int,
+    last: int,
+    offsets: Ints,
+    records: Indices,
+    case: Floats,
+    control: Floats,
+    late: Floats,
+    late_scale: Floats,
+    cut: Ints,
+    control_cut: Ints,
+    cases: OutFloats,
+    controls: OutFloats,
+) -> None:
+    for group in range(first, last):
+        own = (case, control, late, late_scale[group], cut[group], control_cut[group])
+        cases[group], controls[group] = _sum_masses(
+            offsets[group], offsets[group + 1], records, own
+        )
+
+
+@summing_helper
+def _sum_masses(begin: int, end: int, records: Indices, masses: Any) -> tuple[float, float]:
+    cases = controls = 0.0
+    for k in span(begin, end):
+        a, b = _masses(k, records[k], *masses)
+        cases, controls = cases + a, controls + b
+    return cases, controls
+
+
+@scan
 def count_wins(
     first: int,
     last: int,
@@ -72,27 +105,31 @@ def count_wins(
     """Pass over masses in the order of the score, whose ties `run_starts` shows.
 
     If there is room, each of `records` gets its placement: the mass of the other side that is
-    below it, and half of what is level with it.
+    below it, and half of what is level with it. `cases` and `controls` are the masses below each
+    segment, and become those up to its end.
     """
     for group in range(first, last):
         scale, until, control_until = late_scale[group], cut[group], control_cut[group]
-        won = cases_below = controls_below = tied_cases = tied_controls = 0.0
+        cases_below, controls_below = cases[group], controls[group]
+        won = own_cases = own_controls = tied_cases = tied_controls = 0.0
         unplaced = np.uint64(offsets[group])
         for k in span(offsets[group], offsets[group + 1]):
             a, b = _masses(k, records[k], case, control, late, scale, until, control_until)
             tied_cases, tied_controls = tied_cases + a, tied_controls + b
             if not run_starts[k + _ONE]:
                 continue
-            beaten, beating = controls_below + tied_controls / 2, cases_below + tied_cases / 2
+            beaten = controls_below + (own_controls + tied_controls / 2)
+            beating = cases_below + (own_cases + tied_cases / 2)
             won += tied_cases * beaten
-            cases_below, controls_below = cases_below + tied_cases, controls_below + tied_controls
+            own_cases, own_controls = own_cases + tied_cases, own_controls + tied_controls
             tied_cases = tied_controls = 0.0
             while len(placements) and unplaced <= k:
                 prefetch(placements, coming(records, unplaced))
                 is_case = (records[unplaced] < until) & (case[unplaced] > 0)
                 placements[np.uint32(records[unplaced])] = either(is_case, beaten, beating)
                 unplaced += _ONE
-        wins[group], cases[group], controls[group] = won, cases_below, controls_below
+        wins[group] = won
+        cases[group], controls[group] = cases_below + own_cases, controls_below + own_controls
 
 
 @scan

@@ -5,7 +5,7 @@ An event's `event_weight` is its weight times the pair factor of its time; other
 
 import numpy as np
 
-from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutIndices
+from survframe.kernels.arrays import Bytes, Floats, Indices, Ints, OutFloats, OutInts
 from survframe.kernels.compile import helper, or_one, scan, span
 from survframe.kernels.counting import scatter
 from survframe.kernels.intrinsics import either, leading_zeros
@@ -40,6 +40,7 @@ def count_tied_events(
     offsets: Ints,
     run_starts: Bytes,
     rank: Indices,
+    levels: int,
     weight: Floats,
     frequency: Floats,
     event_weight: Floats,
@@ -47,12 +48,11 @@ def count_tied_events(
     tied_both: OutFloats,
 ) -> None:
     """Count the pairs of events at one time. With no `rank`, no two scores are equal."""
-    longest = length = 0
-    for k in span(offsets[first], offsets[last] if len(rank) else offsets[first]):
-        length = 1 if run_starts[k] else length + 1
-        longest = max(longest, length)
-    room = 1 << _table_bits(longest)
-    ranks, masses = np.empty(room, np.int32), np.empty(room)
+    longest = ready = 0
+    for segment in range(first, last):
+        longest = max(longest, offsets[segment + 1] - offsets[segment])
+    room = 1 << _table_bits(longest, levels)
+    keys, masses = np.empty(room, np.int64), np.empty(room)
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
         unequal = equal = 0.0
@@ -62,10 +62,11 @@ def count_tied_events(
             while not run_starts[np.uint64(stop)]:
                 stop += 1
             if stop - start > 1 and event_weight[start]:
-                width = _table_bits(stop - start) if len(rank) else 0
-                pairs = _pairs_in_block(
-                    start, stop, rank, weight, event_weight, width, ranks, masses
-                )
+                width = _table_bits(stop - start, levels)
+                while ready < 1 << width:
+                    keys[ready], ready = -1, ready + 1
+                table = (levels <= 1 << width, width, keys, masses)
+                pairs = _pairs_in_block(start, stop, rank, weight, event_weight, *table)
                 unequal, equal = unequal + pairs[0], equal + pairs[1]
             start = stop
         if len(frequency):
@@ -75,8 +76,8 @@ def count_tied_events(
 
 
 @helper
-def _table_bits(rows: int) -> int:
-    return 64 - leading_zeros(min(4 * rows, _SPARSE + 2 * rows))
+def _table_bits(rows: int, levels: int) -> int:
+    return 64 - leading_zeros(min(levels, 4 * rows, _SPARSE + rows + rows // 4))
 
 
 @helper
@@ -86,21 +87,21 @@ def _pairs_in_block(
     rank: Indices,
     weight: Floats,
     event_weight: Floats,
+    is_direct: bool,
     width: int,
-    ranks: OutIndices,
+    keys: OutInts,
     masses: OutFloats,
 ) -> tuple[float, float]:
-    """Those of unequal and of equal scores. `ranks` and `masses` are room for a hash table."""
+    """Those of unequal and of equal scores, by a hash table of the block and the rank."""
     unequal = equal = passed = same = 0.0
-    for slot in span(0, 1 << width):
-        ranks[slot], masses[slot] = -1, 0.0
     for k in span(start, stop):
         if len(rank):
-            own = scatter(rank[k], width)
-            while (ranks[own] >= 0) & (ranks[own] != rank[k]):
-                own = (own + np.uint64(1)) & np.uint64((1 << width) - 1)
-            same = masses[own]
-            ranks[own], masses[own] = rank[k], same + or_one(weight, k)
+            key = start << 32 | rank[k]
+            slot = np.uint64(rank[k]) if is_direct else scatter(rank[k], width)
+            while (keys[slot] >> 32 == start) & (keys[slot] != key):
+                slot = (slot + np.uint64(1)) & np.uint64((1 << width) - 1)
+            same = either(keys[slot] == key, masses[slot], 0.0)
+            keys[slot], masses[slot] = key, same + or_one(weight, k)
         unequal += event_weight[k] * (passed - same)
         equal += event_weight[k] * same
         passed += or_one(weight, k)

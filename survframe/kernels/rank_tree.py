@@ -20,7 +20,7 @@ from survframe.kernels.arrays import (
     OutFloats,
     empty,
 )
-from survframe.kernels.compile import helper, kernel, or_one
+from survframe.kernels.compile import helper, kernel, or_one, span
 from survframe.kernels.intrinsics import LANES, add_from_lane, prefetch
 from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import Ranks
@@ -29,6 +29,7 @@ from survframe.kernels.threads import in_parallel, over_segments
 _DIGIT_BITS = 3
 _MOST_LEVELS = 12
 _LEVELS_IN_CACHE = 5
+_FEW_LEAVES = 2048
 _AHEAD = 24
 
 
@@ -110,6 +111,19 @@ def _add(tree: OutFloats, base: Array, depth: int, place: Any, added: float) -> 
         add_from_lane(tree, base[level] + branch - lane, lane + (level > 0), added)
 
 
+@helper
+def _add_all(tree: OutFloats, base: Array, depth: int, waiting: OutFloats) -> None:
+    """Add the masses that wait at the leaves, laid out as the tree is, and clear them."""
+    for level in range(depth):
+        for node in range((base[level + 1] - base[level]) >> _DIGIT_BITS):
+            total = 0.0
+            for cell in span(base[level] + node * LANES, base[level] + (node + 1) * LANES):
+                tree[cell] += total if level else total + waiting[cell]
+                total, waiting[cell] = total + waiting[cell], 0.0
+            if level + 1 < depth:
+                waiting[base[level + 1] + node] = total
+
+
 @kernel
 def _sweep(
     first: int,
@@ -127,9 +141,13 @@ def _sweep(
     equal: OutFloats,
 ) -> None:
     base, step = np.zeros(_MOST_LEVELS, np.uint32), -1 if backward else 1
+    waiting = np.zeros(2 * _FEW_LEAVES if offsets[last] - offsets[first] > _FEW_LEAVES else 0)
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
         depth, all_lower, all_equal = _plant(tree, base, levels[segment]), 0.0, 0.0
+        # A block this long is quicker to add by going through all the leaves.
+        is_small = len(waiting) and levels[segment] <= _FEW_LEAVES
+        long = LANES + levels[segment] // 4 if is_small else end
         ahead = unstored = end - 1 if backward else begin
         for _ in range(end - begin):
             k = np.uint64(ahead)
@@ -143,7 +161,14 @@ def _sweep(
             all_equal += or_one(count_by, k) * tied
 
             ahead += step
-            while run_starts[np.uint64(ahead + backward)] and unstored != ahead:
+            if not run_starts[np.uint64(ahead + backward)]:
+                continue
+            if (ahead - unstored) * step > long:
+                for k in span(min(unstored, ahead + 1), max(ahead, unstored + 1)):
+                    waiting[np.uint32(rank[k])] += or_one(mass, k)
+                _add_all(tree, base, depth, waiting)
+                unstored = ahead
+            while unstored != ahead:
                 k = np.uint64(unstored)
                 _add(tree, base, depth, np.uint32(rank[k]), or_one(mass, k))
                 unstored += step

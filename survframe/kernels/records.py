@@ -179,18 +179,15 @@ def time_factors(
 ) -> None:
     """Replace the weight at risk n by (N S(t-))^p / n^q, for powers from 0 to 2."""
     for segment in range(first, last):
-        end = offsets[segment + 1]
-        survivors = above = below = size[segment]
-        for k in span(offsets[segment], end):
+        survivors, before, factor, drops = size[segment], 0.0, 0.0, False
+        for k in span(offsets[segment], offsets[segment + 1]):
             now = at_risk[k]
             if run_starts[k]:
-                above, below = survivors, now
-            if not now:  # Nobody with any weight is at risk.
-                continue
-            kept = (at_risk[k + 1] if k + 1 < end else 0.0) / now
-            survivors *= either(status[k] < CENSORED, kept, 1.0)
-            ratio = (above if survival_power else 1.0) / (below if at_risk_power else 1.0)
-            at_risk[k] = ratio * ratio if survival_power == 2 else ratio
+                survivors *= either(drops & (before != 0), now / before, 1.0)
+                before, drops = now, status[k] < CENSORED
+                ratio = (survivors if survival_power else 1.0) / (now if at_risk_power else 1.0)
+                factor = ratio * ratio if survival_power == 2 else ratio
+            at_risk[k] = factor if now else 0.0  # Else nobody with any weight is at risk.
 
 
 @scan

@@ -6,16 +6,18 @@ thread has ended, and Numba's own pool aborts when two threads enter it.
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import pairwise
-from threading import Thread
+from threading import Condition, Thread
 from typing import Any, TypeVar, overload
 
 import numba
 import numpy as np
 
+from survframe.cached import cached
 from survframe.errors import OptionError
 from survframe.kernels.arrays import Ints
 
@@ -24,18 +26,95 @@ U = TypeVar("U")
 
 _ROWS_WORTH_A_THREAD = 30_000
 _SCANS_IN_A_TASK = 8  # A lone scan is that much quicker, so it needs that many more rows.
-_share: ContextVar[int] = ContextVar("survframe_threads", default=0)
-_failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar(
-    "survframe_failures", default=()
-)
+_crew: ContextVar["_Crew | None"] = ContextVar("survframe_crew", default=None)
+_within: ContextVar[tuple["_Batch", ...]] = ContextVar("survframe_batches", default=())
+
+
+class _Batch:
+    """The tasks of one `in_parallel`. The `outer` batches wait for them."""
+
+    def __init__(self, tasks: Sequence[Callable[[], Any]]) -> None:
+        self.waiting, self.unfinished = deque(enumerate(tasks)), len(tasks)
+        self.results: list[Any] = [None] * len(tasks)
+        self.failures: list[BaseException] = []
+        self.context, self.outer = copy_context(), _within.get()
+
+    def run(self, number: int, task: Callable[[], Any]) -> None:
+        _within.set((*self.outer, self))
+        try:
+            stop_if_abandoned()
+            self.results[number] = task()
+        except BaseException as error:  # noqa: BLE001 - the caller raises it
+            self.failures.append(error)
+
+
+class _Crew:
+    """Threads that take the tasks of any batch, so that none idles while another has too much."""
+
+    def __init__(self) -> None:
+        self.threads: list[Thread] = []
+        self.batches: list[_Batch] = []
+        self.is_dismissed = False
+
+    @cached
+    def changed(self) -> Condition:
+        return Condition()
+
+    def finish(self, batch: _Batch, most_threads: int) -> None:
+        with self.changed:
+            self.batches.append(batch)
+            wanted = min(sum(each.unfinished for each in self.batches), most_threads) - 1
+            hired = [Thread(target=self._serve) for _ in range(wanted - len(self.threads))]
+            self.threads += hired
+            self.changed.notify_all()
+        for thread in hired:
+            thread.start()
+        self._serve(batch)
+
+    def _serve(self, own: _Batch | None = None) -> None:
+        while self._take_task(own):
+            pass
+
+    def _take_task(self, own: _Batch | None) -> bool:
+        """A thread that waits for its `own` batch takes no other's, as it may hold their locks."""
+        with self.changed:
+            while not self.is_dismissed and (own is None or own.unfinished):
+                open_ = (x for x in self.batches if x.waiting and own in (None, x, *x.outer))
+                if batch := next(open_, None):
+                    task = batch.waiting.popleft()
+                    break
+                self.changed.wait()
+            else:
+                return False
+        batch.context.copy().run(batch.run, *task)
+        with self.changed:
+            batch.unfinished -= 1
+            if not batch.unfinished:
+                self.batches.remove(batch)
+                self.changed.notify_all()
+        return True
+
+    def dismiss(self) -> None:
+        if self.threads:
+            with self.changed:
+                self.is_dismissed = True
+                self.changed.notify_all()
+
+
+def with_crew(work: Callable[[], T]) -> T:
+    """Keep the threads that some work starts until it ends, as each start takes time."""
+    token = _crew.set(crew := _Crew())
+    try:
+        return work()
+    finally:
+        _crew.reset(token)
+        crew.dismiss()
 
 
 def available(rows: int) -> int:
-    """How many threads the running task should use for so many rows."""
+    """How many threads to use for so many rows."""
     if rows < _ROWS_WORTH_A_THREAD:
         return 1
-    if share := _share.get():
-        return share
     setting = os.environ.get("SURVFRAME_THREADS") or str(numba.config.NUMBA_NUM_THREADS)
     if not setting.strip().isdecimal() or int(setting) < 1:
         raise OptionError(f"SURVFRAME_THREADS is {setting!r}. Set it to a whole number from 1 up.")
@@ -48,43 +127,26 @@ def in_parallel(tasks: tuple[Callable[[], T], Callable[[], U]], rows: int) -> tu
 def in_parallel(tasks: list[Callable[[], T]], rows: int) -> list[T]: ...
 def in_parallel(tasks: Sequence[Callable[[], Any]], rows: int) -> Sequence[Any]:
     """Run tasks that each cover about so many rows, and return their results in order."""
-    threads = available(rows)
-    workers = min(threads, len(tasks))
-    if workers <= 1:
+    if len(tasks) < 2 or (threads := available(rows)) == 1:
         return [task() for task in tasks]
-    results: dict[int, Any] = {}
-    waiting = iter(list(enumerate(tasks)))
-    failures: list[BaseException] = []
-
-    def work() -> None:
-        _share.set(threads // workers)
-        _failures.set((*_failures.get(), failures))
-        try:
-            for number, task in waiting:
-                stop_if_abandoned()
-                results[number] = task()
-        except BaseException as error:  # noqa: BLE001 - the caller raises it
-            failures.append(error)
-
-    others = [Thread(target=copy_context().run, args=(work,)) for _ in range(workers - 1)]
+    if (crew := _crew.get()) is None:
+        return with_crew(lambda: in_parallel([*tasks], rows))
+    batch = _Batch(tasks)
     try:
-        for other in others:
-            other.start()
-        copy_context().run(work)
-        for other in others:
-            other.join()
+        crew.finish(batch, threads)
     except BaseException as error:  # noqa: BLE001 - an interrupt, which the others must see
-        failures.append(error)
-    if failures:
-        raise failures[0]
-    return [results[number] for number in range(len(tasks))]
+        batch.failures.append(error)
+    if batch.failures:
+        raise batch.failures[0]
+    stop_if_abandoned()
+    return batch.results
 
 
 def stop_if_abandoned() -> None:
     """Raise if a task beside this one has failed. In the main thread, signals are handled too."""
-    for failures in _failures.get():
-        if failures:
-            raise failures[0]
+    for batch in _within.get():
+        if batch.failures:
+            raise batch.failures[0]
 
 
 def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:

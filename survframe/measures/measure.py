@@ -23,7 +23,6 @@ from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import NO_HORIZON, Horizon
 from survframe.kernels.arrays import Floats
-from survframe.kernels.threads import in_parallel
 from survframe.measures.base import (
     FLOAT,
     HORIZON_END,
@@ -172,10 +171,8 @@ class Measure(Statistic, Generic[Setting]):
 
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
         wanted = set() if self.bare else self.with_errors(cohort.roles)
-        tasks: list[Callable[[], list[ResultRows]]] = [
-            partial(self.of_model, cohort, models, wanted) for models in cohort.roles.models
-        ]
-        return [rows for results in in_parallel(tasks, len(cohort)) for rows in results]
+        tasks = (partial(self.of_model, cohort, models, wanted) for models in cohort.roles.models)
+        return [rows for results in cohort.each(tasks) for rows in results]
 
     def of_model(
         self, cohort: Cohort, models: tuple[Model, ...], wanted: set[str]
@@ -207,10 +204,8 @@ class Measure(Statistic, Generic[Setting]):
         return labels | ({self.variants: getattr(self, self.variants)[0]} if self.variants else {})
 
     def compare(self, settings: Sequence[Setting], predictions: Sequence[Predictions]) -> Judged:
-        tasks: list[Callable[[], Any]] = [
-            partial(self.judge, *pair) for pair in zip(settings, predictions, strict=True)
-        ]
-        own, reference = map(dict[str, Any], in_parallel(tasks, len(predictions[0].cohort)))
+        tasks = (partial(self.judge, *pair) for pair in zip(settings, predictions, strict=True))
+        own, reference = map(dict[str, Any], predictions[0].cohort.each(tasks))  # type: ignore[arg-type]
         return own | {
             name: x.against(reference[name]) for name, x in own.items() if isinstance(x, Estimate)
         }
@@ -308,7 +303,7 @@ def judge_all(cohort: Cohort, targets: Sequence[Target], wanted: set[str]) -> li
         partial(_judge, one, [bound[model] for model in one.models], wanted) for one in targets
     )
     # The first sorts and fits, with every thread, what the others then share.
-    return [first(), *in_parallel([*others], len(cohort))]
+    return [first(), *cohort.each(others)]
 
 
 def _judge(target: Target, predictions: list[Predictions], wanted: set[str]) -> ResultRows:

@@ -69,12 +69,14 @@ class Pairing(NamedTuple):
     """Events against the partners that are `later`, or else earlier, with the weights of both.
 
     Those of the events hold the weight of time `powers`; those of earlier partners do too.
+    If it `counts_rows`, there are no weights of any kind.
     """
 
     events: Floats
     partners: Floats
     powers: Powers = HARRELL
     later: bool = True
+    counts_rows: bool = False
 
     @property
     def passes(self) -> tuple[Pass, Pass]:
@@ -100,7 +102,7 @@ def count_pairs(
         Counts(*map(by_group.sum, (event.lower, partner.lower, event.equal)))
         for event, partner in swept
     ]
-    if risk_sets.has_late_entry:
+    if risk_sets.has_late_entry and not pairings[0].counts_rows:
         sums[0] = _without_residue(risk_sets, pairings[0].events, sums[0])
     counts, influence = Counts(*map(sum, zip(*sums, strict=True))), NO_FLOATS  # type: ignore[arg-type]
     if variance is None:

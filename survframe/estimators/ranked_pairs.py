@@ -6,7 +6,6 @@ from survframe.cached import memoized
 from survframe.estimators.curve_pairs import CurvePairs
 from survframe.estimators.pairs import Pairing, Wins, wins
 from survframe.estimators.scores import Predictions
-from survframe.estimators.time_weights import HARRELL
 from survframe.inputs.cohort import Cohort
 from survframe.kernels import rank_counts
 from survframe.kernels.arrays import NO_INDICES, NO_INTS
@@ -29,16 +28,17 @@ def ranked_pairs(prediction: Predictions) -> RankedPairs:
     if prediction.model.score.grid:
         pairs = CurvePairs(prediction.curves)
         return RankedPairs(cohort, pairs.ranks, pairs.wins)
-    is_weighted = len(cohort.weight) or cohort.roles.has("start")
-    order = prediction.score.ranks if is_weighted else prediction.score.places_or_ranks()
+    order = prediction.score.ranks if len(cohort.weight) else prediction.score.places_or_ranks()
     risk_sets = cohort.risk_sets
     if isinstance(order, Ranks):
         return RankedPairs(cohort, order, lambda pairing: wins(risk_sets, order, *pairing.passes))
 
     def find_wins(pairing: Pairing) -> list[Sweep]:
-        if len(pairing.partners) or pairing.powers != HARRELL:
+        if not pairing.counts_rows:
             return wins(risk_sets, order.ranks, *pairing.passes)
-        return rank_counts.count(risk_sets.strata, risk_sets.run_starts, order, pairing.events)
+        return rank_counts.count(
+            risk_sets.strata, risk_sets.run_starts, risk_sets.status, order, pairing.events
+        )
 
     may_tie = order.has_ties and not risk_sets.run_starts.all()
     return RankedPairs(cohort, order.ranks if may_tie else Ranks(NO_INDICES, NO_INTS), find_wins)

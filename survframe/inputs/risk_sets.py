@@ -68,17 +68,18 @@ class RiskSets:
     ) -> Self:
         rows = len(time)
         if start is not None:
-            weight = weight if len(weight) else np.ones(rows)
-            time, weight = np.concatenate([time, start]), np.concatenate([weight, -weight])
-            status = np.concatenate([status, np.full(rows, ENTRY, np.int8)])
+            time, status = _joined(time, start), _joined(status, ENTRY)
             strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * rows)
         order, find_time, status, run_starts = _counted(time, status, strata) or _sorted(
             time, status, strata
         )
-        weight = gather(weight, order) if len(weight) else NO_FLOATS
-        if start is not None:
-            _refuse_empty_intervals(gather(find_time(), invert(order)), rows)
-            order = order - np.int32(rows) * (status == ENTRY)
+        if start is None:
+            weight = gather(weight, order) if len(weight) else NO_FLOATS
+        else:
+            _refuse_empty_intervals(time, order, find_time)
+            both = empty(2 * rows, np.int32), empty(2 * rows)
+            scans.sign_entries(strata.segments.slabs.offsets, order, weight, *both)
+            order, weight = both
         records = (order, find_time, status, run_starts, weight)
         return cls(*records, strata.segments, strata_by_group, start is not None)
 
@@ -307,7 +308,20 @@ def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
     return cells.order(), lambda: blocks.spread(times), status, run_starts
 
 
-def _refuse_empty_intervals(times: Array, rows: int) -> None:
+def _joined(exits: Array, entries: Array | int) -> Array:
+    both = empty(2 * len(exits), exits.dtype)
+    both[: len(exits)], both[len(exits) :] = exits, entries
+    return both
+
+
+def _refuse_empty_intervals(given: Array, order: Indices, find_time: Callable[[], Array]) -> None:
+    if given.dtype.kind != "f":
+        return
+    rows, reach = len(given) // 2, max(given.max(initial=0), -given.min(initial=0))
+    shortest = np.subtract(given[:rows], given[rows:], out=empty(rows)).min(initial=reach)
+    if shortest > scans.TIME_TOLERANCE * reach:  # As is usual, no row is near enough to merge.
+        return
+    times = gather(find_time(), invert(order))
     if count := np.count_nonzero(times[rows:] >= times[:rows]):
         raise DataError(
             f"`start` equals `time`, to within rounding, in {count:,} rows. "

@@ -1,9 +1,9 @@
 """Both sweeps of a concordance in one pass, when every row and every pair counts 1.
 
-Each row has its own place in the order of the score, and so needs only a bit to say that it has
-been passed. The rank tree then counts words of 64 bits, and stays in the cache. It holds the rows
-and the events as the two halves of one integer. The later rows are all less those passed, which is
-exact for counts.
+Each row has its own place in the order of the score, and so needs only a bit to say that it is at
+risk, and one to say that it has had the event. The rank tree then counts words of 64 bits, and
+stays in the cache. It holds both counts as the halves of one integer. Counts are exact, so they do
+not depend on where the threads cut the records.
 """
 
 from functools import partial
@@ -23,7 +23,7 @@ from survframe.kernels.arrays import (
     OutMatrix,
     empty,
 )
-from survframe.kernels.compile import helper, kernel, span
+from survframe.kernels.compile import coming, helper, kernel, span
 from survframe.kernels.intrinsics import (
     LANES,
     add_from_lane,
@@ -33,25 +33,29 @@ from survframe.kernels.intrinsics import (
     trailing_zeros,
 )
 from survframe.kernels.rank_tree import Sweep
+from survframe.kernels.records import ENTRY
 from survframe.kernels.segments import Segments, advanced
 from survframe.kernels.sorting import Places
 from survframe.kernels.threads import available, in_parallel
 
-_ROWS = (1 << 32) - 1
+_AT_RISK = (1 << 32) - 1
 _LEAVES_IN_CACHE = 1 << 15
-_AHEAD, _ONE = np.uint64(16), np.uint64(1)
+_ONE = np.uint64(1)
 _MOST_TASKS = 16
-_COST_OF_MARKING = 0.1
-"""A task first marks the records before its own, which costs this share of sweeping them."""
+_COST_OF_FLIPPING = 0.1
+"""A task first flips the bits of earlier records, which costs this share of sweeping them."""
 
 
-def count(strata: Segments, run_starts: Bytes, places: Places, events: Floats) -> list[Sweep]:
-    """What each event outranks among later rows, and each row among earlier `events`."""
-    rows, words = strata.total, strata.total // 64 + 1
+def count(
+    strata: Segments, run_starts: Bytes, status: Bytes, places: Places, events: Floats
+) -> list[Sweep]:
+    """What each event outranks among the rows at risk, and each row among earlier `events`."""
+    rows, words = strata.total, places.segments.total // 64 + 1
     tasks = min(available(rows // 2), _MOST_TASKS)
     cuts = _balanced(rows, tasks, run_starts) if tasks > 1 else np.array([0, rows])
-    slabs = strata.cut(cuts[1:-1])
-    records = (slabs.offsets, slabs.each(strata.starts), run_starts, places.place, events)
+    slabs, are_in = strata.cut(cuts[1:-1]), rows == places.segments.total
+    origins = slabs.each(places.segments.starts)
+    records = (slabs.offsets, origins, run_starts, status, places.place, events, are_in)
     ties = _runs(places.run_starts, words if places.has_ties else 0)
     later, earlier, sums = empty(rows), empty(rows), np.zeros((3, slabs.count))
 
@@ -65,7 +69,7 @@ def count(strata: Segments, run_starts: Bytes, places: Places, events: Floats) -
 
 
 def _balanced(rows: int, tasks: int, run_starts: Bytes) -> Ints:
-    reached = 1 - (1 - _COST_OF_MARKING) ** np.arange(tasks + 1)
+    reached = 1 - (1 - _COST_OF_FLIPPING) ** np.arange(tasks + 1)
     return advanced((reached / reached[-1] * rows).astype(np.int64), run_starts, 1)
 
 
@@ -104,8 +108,8 @@ def _run_of(place: int, starts: Ints, around: Indices) -> tuple[int, int]:
     )
 
 
-class _Passed(NamedTuple):
-    """For each word, the bits of the rows and of the events; and the tree that counts them.
+class _Counts(NamedTuple):
+    """For each word, the bits of those at risk and of past events; and the tree that counts them.
 
     A word's cell is `leaves` on from its number, and a cell's parent is an eighth of it.
     """
@@ -116,41 +120,39 @@ class _Passed(NamedTuple):
 
 
 @helper
-def _below(passed: _Passed, place: int) -> int:
+def _below(counts: _Counts, place: int) -> int:
     word, lower = np.uint64(place >> 6), (1 << (place & 63)) - 1
-    total = count_ones(passed.bits[word + word] & lower)
-    total += count_ones(passed.bits[word + word + _ONE] & lower) << 32
-    cell = passed.leaves + (place >> 6)
+    total = count_ones(counts.bits[word + word] & lower)
+    total += count_ones(counts.bits[word + word + _ONE] & lower) << 32
+    cell = counts.leaves + (place >> 6)
     while cell >= LANES:
-        total += passed.tree[np.uint64(cell)]
+        total += counts.tree[np.uint64(cell)]
         cell >>= 3
     return total
 
 
 @helper
-def _mark(passed: _Passed, place: int, is_event: int) -> None:
+def _below_and_level(counts: _Counts, place: int, ties: Any) -> tuple[int, int]:
+    if ties is None:
+        return _below(counts, place), 0
+    begin, end = _run_of(place, *ties)
+    below = _below(counts, begin)
+    return below, _below(counts, end) - below if end - begin > 1 else 0
+
+
+@helper
+def _flip(counts: _Counts, place: int, is_event: int) -> None:
     word = np.uint64(place >> 6)
-    passed.bits[word + word] |= 1 << (place & 63)
-    passed.bits[word + word + _ONE] |= is_event << (place & 63)
+    counts.bits[word + word] ^= 1 << (place & 63)
+    counts.bits[word + word + _ONE] |= is_event << (place & 63)
 
 
 @helper
-def _add(passed: _Passed, word: int, added: int) -> None:
-    cell = passed.leaves + word
+def _add(counts: _Counts, word: int, added: int) -> None:
+    cell = counts.leaves + word
     while cell >= LANES:
-        add_from_lane(passed.tree, cell & -LANES, (cell & LANES - 1) + 1, added)
+        add_from_lane(counts.tree, cell & -LANES, (cell & LANES - 1) + 1, added)
         cell >>= 3
-
-
-@helper
-def _around(passed: _Passed, place: int, ties: Any) -> tuple[int, int, int, int]:
-    """Of those passed, the counts below a place and level with it; then the same of the rest."""
-    begin, end = (place, place + 1) if ties is None else _run_of(place, *ties)
-    below = _below(passed, begin)
-    if ties is None or end - begin == 1:
-        return below, 0, begin - (below & _ROWS), 0
-    level = _below(passed, end) - below
-    return below, level, begin - (below & _ROWS), end - begin - (level & _ROWS)
 
 
 @kernel
@@ -160,8 +162,10 @@ def _count(
     offsets: Ints,
     origins: Ints,
     run_starts: Bytes,
+    status: Bytes,
     place: Indices,
     events: Floats,
+    are_in: bool,
     starts: Ints,
     around: Indices,
     words: int,
@@ -169,36 +173,40 @@ def _count(
     earlier: OutFloats,
     sums: OutMatrix,
 ) -> None:
+    """All rows `are_in` from the start, or else each has a record of its entry."""
     leaves = LANES
     while leaves < words:
         leaves *= LANES
     memory = np.zeros(leaves + words + 2 * LANES, np.int64)
     tree = memory[-np.int64(memory.ctypes.data) // 8 % LANES :]  # One node, one cache line.
-    passed = _Passed(np.zeros(2 * words, np.int64), tree, leaves)
+    counts = _Counts(np.zeros(2 * words, np.int64), tree, leaves)
+    for word in range(words * are_in):
+        counts.bits[2 * word] = -1
     for k in span(0, offsets[first]):
-        _mark(passed, np.int64(place[k]), np.int64(events[k]))
-    for word in range(words if offsets[first] else 0):
-        rows, cases = passed.bits[2 * word], passed.bits[2 * word + 1]
-        _add(passed, word, count_ones(rows) + (count_ones(cases) << 32))
+        _flip(counts, np.int64(place[k]), np.int64(events[k]))
+    for word in range(words):
+        at_risk, ended = counts.bits[2 * word], counts.bits[2 * word + 1]
+        _add(counts, word, count_ones(at_risk) + (count_ones(ended) << 32))
     for slab in range(first, last):
-        own = (offsets[slab], offsets[slab + 1], _below(passed, origins[slab]) >> 32)
-        records = (run_starts, place, events, later, earlier)
-        # Each call is compiled apart, and one with no ties is twice as fast.
+        own = (offsets[slab], offsets[slab + 1], _below(counts, origins[slab]) >> 32)
+        records = (run_starts, status, place, events, later, earlier)
+        # Each call is compiled apart, and one with no ties is much the faster.
         if len(starts):
-            totals = _pass_over(passed, (starts, around), *own, *records)
+            totals = _pass_over(counts, (starts, around), *own, *records)
         else:
-            totals = _pass_over(passed, None, *own, *records)
+            totals = _pass_over(counts, None, *own, *records)
         sums[0, slab], sums[1, slab], sums[2, slab] = totals
 
 
 @helper
 def _pass_over(
-    passed: _Passed,
+    counts: _Counts,
     ties: Any,
     start: int,
     stop: int,
     of_other_strata: int,
     run_starts: Bytes,
+    status: Bytes,
     place: Indices,
     events: Floats,
     later: OutFloats,
@@ -206,35 +214,44 @@ def _pass_over(
 ) -> tuple[int, int, int]:
     all_lower = all_equal = all_outranked = 0
     for k in span(start, stop):
-        if passed.leaves > _LEAVES_IN_CACHE:
-            soon = place[min(k + _AHEAD, np.uint64(stop - 1))] >> 6
-            prefetch(passed.bits, 2 * soon)
-            prefetch(passed.tree, passed.leaves + soon)
+        if counts.leaves > _LEAVES_IN_CACHE:
+            soon = coming(place, k) >> 6
+            prefetch(counts.bits, 2 * soon)
+            prefetch(counts.tree, counts.leaves + soon)
             if ties is not None:
                 prefetch(ties[0], soon)
                 prefetch(ties[1], 2 * soon)
-        below, level, lower, equal = _around(passed, np.int64(place[k]), ties)
-        outranked, is_event = (below >> 32) - of_other_strata, np.int64(events[k])
-        earlier[k] = outranked + 0.5 * (level >> 32)
-        all_outranked += outranked
+        below, level = _below_and_level(counts, np.int64(place[k]), ties)
+        outranked, sign = (below >> 32) - of_other_strata, 1 - 2 * (status[k] == ENTRY)
+        earlier[k], all_outranked = (
+            outranked + 0.5 * (level >> 32),
+            all_outranked + sign * outranked,
+        )
         if not run_starts[k + _ONE]:
             continue
-        end = np.int64(k) + 1
+        end, is_event = np.int64(k) + 1, np.int64(events[k])
         if end - start == 1:
-            _mark(passed, np.int64(place[k]), is_event)
-            _add(passed, np.int64(place[k]) >> 6, 1 + (is_event << 32))
-            equal = max(equal - 1, 0)  # Not itself.
-            later[k] = lower + 0.5 * equal
-            all_lower, all_equal = all_lower + is_event * lower, all_equal + is_event * equal
+            _flip(counts, np.int64(place[k]), is_event)
+            _add(counts, np.int64(place[k]) >> 6, (is_event << 32) - sign)
+            lower, equal = is_event * (below & _AT_RISK), is_event * max((level & _AT_RISK) - 1, 0)
+            later[k], all_lower, all_equal = (
+                lower + 0.5 * equal,
+                all_lower + lower,
+                all_equal + equal,
+            )
         else:  # Records of one block are not each other's partners, so look again.
             for each in span(start, end):
-                _mark(passed, np.int64(place[each]), is_event)
-                _add(passed, np.int64(place[each]) >> 6, 1 + (is_event << 32))
+                _flip(counts, np.int64(place[each]), is_event)
+                _add(counts, np.int64(place[each]) >> 6, (is_event << 32) - sign)
             for each in span(start, end):
-                lower = equal = 0
-                if is_event:
-                    lower, equal = _around(passed, np.int64(place[each]), ties)[2:]
-                later[each] = lower + 0.5 * equal
-                all_lower, all_equal = all_lower + lower, all_equal + equal
+                below, level = (
+                    _below_and_level(counts, np.int64(place[each]), ties) if is_event else (0, 0)
+                )
+                lower, equal = below & _AT_RISK, level & _AT_RISK
+                later[each], all_lower, all_equal = (
+                    lower + 0.5 * equal,
+                    all_lower + lower,
+                    all_equal + equal,
+                )
         start = end
     return all_lower, all_equal, all_outranked

@@ -10,13 +10,14 @@ import numpy as np
 from survframe.kernels.arrays import (
     Bytes,
     Floats,
+    Indices,
     Ints,
     OutBytes,
     OutFloats,
     OutIndices,
     OutInts,
 )
-from survframe.kernels.compile import helper, scan, span
+from survframe.kernels.compile import helper, or_one, scan, span
 from survframe.kernels.intrinsics import either
 
 COMPETING, EVENT, CENSORED, ENTRY = -1, 0, 1, 2
@@ -143,6 +144,24 @@ def _sort_by_status(
             for k in span(start, cursor[slot]):
                 status[k] = slot + COMPETING
             start = cursor[slot]
+
+
+@scan
+def sign_entries(
+    first: int,
+    last: int,
+    offsets: Ints,
+    order: Indices,
+    weight: Floats,
+    rows: OutIndices,
+    signed: OutFloats,
+) -> None:
+    """Find the row and the weight of each record, where `order` numbers entries after exits."""
+    exits = len(order) // 2
+    for k in span(offsets[first], offsets[last]):
+        is_entry = order[k] >= exits
+        rows[k] = order[k] - exits * is_entry
+        signed[k] = or_one(weight, np.uint32(rows[k])) * (1 - 2 * is_entry)
 
 
 @scan

@@ -72,7 +72,7 @@ class Segments:
         return self.dot(values, values[:0])
 
     def dot(self, left: Array, right: Array) -> Floats:
-        slabs = self.slabs if len(left) > _LONG_SUM else self
+        slabs = self.slabs if len(left) > _LONG_SUM + self.count * 1000 else self
         sums = empty(slabs.count)
         _dot(slabs.offsets, _floats(left), _floats(right), sums)
         return sums if slabs is self else self.slabs.by_segment.sum(sums)

@@ -114,7 +114,8 @@ class Concordance(Measure[Sample]):
     ) -> tuple[Estimate, Counts, dict[str, Floats]]:
         risk_sets, powers = sample.risk_sets, TIME_WEIGHTS[self.weight[0]]
         events = risk_sets.event_weights(risk_sets.factor(*powers), cut)
-        pairings = [Pairing(events, risk_sets.weight, powers)]
+        counts_rows = powers == HARRELL and not len(sample.cohort.weight)
+        pairings = [Pairing(events, risk_sets.weight, powers, counts_rows=counts_rows)]
         if sample.cohort.roles.coding.has_competing:
             # Wolbers: a row that had a competing event will never have the event.
             each = PETO if powers == UNO else HARRELL

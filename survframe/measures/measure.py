@@ -18,6 +18,7 @@ from survframe.inference.reasons import Reason, note
 from survframe.inference.resampling import MOST_REPLICATES, Moments, bootstrap
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
+from survframe.inputs.episodes import joined
 from survframe.inputs.options import choice, refuse, whole
 from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
@@ -188,11 +189,12 @@ class Measure(Statistic, Generic[Setting]):
                 (cohort if has_pairs else cohort.without("strata")).complete_cases(*gaps),
                 list(run),
             )
-            judged = dict(
-                zip(targets, judge_all(complete.positive_weight, targets, wanted), strict=True)
-            )
+            counted = complete.positive_weight
+            if isinstance(self, AtHorizons) or self.ending is HORIZON_END:
+                counted = joined(counted)
+            judged = dict(zip(targets, judge_all(counted, targets, wanted), strict=True))
             if resampled := {one: judged[one] for one in targets if not one.measure.is_analytic}:
-                judged |= self._resample(complete.positive_weight, resampled, wanted)
+                judged |= self._resample(counted, resampled, wanted)
             for target in targets:
                 labels, rows = target.measure.label(target) | complete.counts, judged[target]
                 results.append(ResultRows({**labels, **rows.columns}, rows.rows, rows.points))

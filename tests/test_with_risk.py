@@ -119,6 +119,17 @@ def test_a_target_needs_only_its_covariates_and_a_stratum_that_was_followed(lack
     assert predict(frame, event=[1, 2], **DESIGN)["score"].null_count() == 0
 
 
+@pytest.mark.parametrize("causes", [{"event": [1, 2]}, {"event": 1, "competing": 2}])
+def test_there_is_no_risk_past_a_time_when_nobody_is_at_risk(causes):
+    apart = MGUS.filter((pl.col("ptime") <= 30) | (pl.col("entry") >= 50))
+    with pytest.warns(UserWarning, match="nobody was at risk for a while"):
+        risks = predict(apart, **causes, start="entry", times=[30, 40, 60])
+    assert risks.null_count().row(0) == (0, len(apart), len(apart))
+    both = pl.concat([apart.with_columns(site=0), MGUS.with_columns(site=1)])
+    risks = predict(both, **causes, start="entry", strata="site", times=60)
+    assert risks["risk"].is_null().equals(both["site"] == 0)
+
+
 def test_there_is_no_risk_before_the_first_entry():
     late = MGUS.filter(pl.col("entry") > 20)
     with pytest.warns(UserWarning, match="nobody had entered"):

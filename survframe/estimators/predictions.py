@@ -8,7 +8,7 @@ import numpy as np
 
 from survframe.estimators.aalen import AalenFit
 from survframe.estimators.cox_fit import SAME_TIER, CoxFit
-from survframe.inference.reasons import Reason, any_reason, no_events, not_followed
+from survframe.inference.reasons import GAP, Reason, any_reason, no_events, not_followed
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.terms import Terms
 from survframe.inputs.time import Horizon
@@ -53,13 +53,15 @@ def predict_by_cox(
         if risk_sets.has_late_entry:
             known = known & (cut > risk_sets.strata.starts)
         early = groups.sum(known) == 0, "nobody had entered by then"
+        known = known & (risk_sets.gap >= risk_sets.first_after(horizon.before))
+        broken = groups.sum(known) == 0, GAP
         is_known = is_seen & strata.broadcast(known)
         if cause.tier is not None:
             # A level without events is known to be safe only for as long as it was followed.
             is_safe = (risk == 0) & strata.broadcast(cause.fit.log_hazard_at(cut) > -np.inf)
             is_known = is_known & (~is_safe | (followed > horizon.before))
         values = risk if is_known.all() else np.where(is_known, risk, np.nan)
-        yield _null_where(targets, values, [*no_events(cohort), ended, early, *failures])
+        yield _null_where(targets, values, [*no_events(cohort), ended, early, broken, *failures])
 
 
 def predict_by_aalen(terms: Terms, targets: Cohort, horizons: Sequence[Horizon]) -> Predicted:

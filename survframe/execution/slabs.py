@@ -241,7 +241,7 @@ class ConcordanceSlab(PairSlab):
         risk_sets, score = cohort.risk_sets, Score(cohort, self.target.columns[0], cohort[slot])
         both, counts = _outcomes(score, events, risk_sets.weight * self.is_own, self.is_own)
         frequency = np.append(rows["frequency"], 1.0)
-        ties = count_ties(risk_sets, score.ranks.rank, risk_sets.weight, frequency, events)
+        ties = count_ties(risk_sets, score.ranks, risk_sets.weight, frequency, events)
         return np.stack([*map(self.by_row, both)]), np.concatenate([*counts, *ties.values()])
 
     @staticmethod

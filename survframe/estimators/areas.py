@@ -34,9 +34,9 @@ def ipcw_area(at: AtHorizon, score: Score) -> Estimate:
     )
     if at.sample.with_errors:
         scale, slabs = by_group.spread(1 / pairs) * at.followed, at.sample.risk_sets.slabs
-        of_strata = (*at.masses[3:], by_group.spread(area), cases, controls, scale)
+        centres = (slabs.each(by_group.spread(area)), slabs.each(cases), slabs.each(controls))
         mann_whitney.centre_placements(
-            slabs.offsets, *at.masses[:3], *map(slabs.each, of_strata), placements
+            slabs.offsets, *at.masses.for_each(slabs), *centres, slabs.each(scale), placements
         )
         influence = at.influence_of_sum(placements, NO_FLOATS, out=placements)
     return at.estimate(area, influence)
@@ -51,12 +51,21 @@ def count_wins(at: AtHorizon, score: Score, *, place: bool) -> tuple[Matrix, Flo
     if at.masses.late is not at.sample.risk_sets.weight:
         late = gather(at.masses.late, distinct.order)
     slabs, placements = distinct.slabs, empty(strata.total * place)
-    masses = (distinct.order, cases, competing, late, *map(slabs.each, at.masses[3:]))
+    masses = at.masses._replace(case=cases, control=competing, late=late).for_each(slabs)
     sums = np.zeros((3, slabs.count))
     if not slabs.are_whole:
-        mann_whitney.sum_masses(slabs.offsets, *masses, sums[1], sums[2])
+        mann_whitney.sum_masses(slabs.offsets, distinct.order, *masses, sums[1], sums[2])
         sums[1:] = slabs.carried(sums[1]), slabs.carried(sums[2])
-    mann_whitney.count_wins(slabs.offsets, distinct.run_starts, *masses, *sums, placements)
+    mann_whitney.count_wins(
+        slabs.offsets,
+        distinct.run_starts,
+        distinct.order,
+        *masses,
+        sums[0],
+        sums[1],
+        sums[2],
+        placements,
+    )
     if slabs.are_whole:
         return sums, placements
     return np.stack(

@@ -17,7 +17,7 @@ from survframe.inputs.terms import Terms
 from survframe.kernels import mann_whitney
 from survframe.kernels.arrays import Floats, Ints, Matrix, empty
 from survframe.kernels.records import CENSORED, COMPETING, EVENT
-from survframe.kernels.segments import Segments
+from survframe.kernels.segments import Segments, Slabs
 
 
 class Masses(NamedTuple):
@@ -29,6 +29,14 @@ class Masses(NamedTuple):
     late_scale: Floats
     cut: Ints
     control_cut: Ints
+
+    def for_each(self, slabs: Slabs) -> "Masses":
+        return Masses(
+            *self[:3],
+            slabs.each(self.late_scale),
+            slabs.each(self.cut),
+            slabs.each(self.control_cut),
+        )
 
     def by_record(self, strata: Segments) -> Floats:
         masses = empty(strata.total)

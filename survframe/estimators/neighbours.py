@@ -53,14 +53,14 @@ class Windows:
             Partition(self.levels.of_row, self.levels.rows.count, len(weight)).sum(weight)
         )
 
-    def risk(self, cut: Ints, *, with_variance: bool = False) -> tuple[Floats, Floats]:
+    def risk(self, cut: Ints) -> Floats:
         """A window whose follow-up ends before the cut keeps its last value."""
         risk_sets, count = self.risk_sets, len(self.low)
-        risk, variance = np.zeros(count), np.zeros(count * with_variance)
+        risk, variance = np.zeros(count), np.zeros(0)
         rows = (risk_sets.status, risk_sets.weight, self.levels.of_row)
         windows = (self.low, self.high, *self._reach, self.past(cut))
         risk_in_windows(risk_sets.groups.offsets, cut, *(*rows, *windows, risk, variance))
-        return risk, variance
+        return risk
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Smoother:
         return cls(Windows(risk_sets, levels, group, anchors, high), anchors, mass.cumsum() - mass)
 
     def risk(self, cut: Ints) -> Floats:
-        risk = self.windows.risk(cut)[0]
+        risk = self.windows.risk(cut)
         if len(self.anchors) == len(self.place):
             return risk
         between = np.interp(self.place, self.place[self.anchors], risk)

@@ -269,11 +269,18 @@ class AtHorizon:
         return self.sample.at(self.horizon) if self.event_free else self
 
     def among_cases(self, values: Array) -> Estimate:
-        return (self.mean(self.is_case * values) / self.cases).null_where(*self.one_sided)
+        return self._among(self.is_case, values)
 
     def among_controls(self, values: Array) -> Estimate:
-        controls = ~self.is_case
-        return (self.mean(controls * values) / self.mean(controls)).null_where(*self.one_sided)
+        return self._among(~self.is_case, values)
+
+    def _among(self, chosen: Mask, values: Array) -> Estimate:
+        groups, mass = self.sample.risk_sets.groups, self.mass * chosen
+        total = groups.sum(mass)
+        mean = groups.dot(mass, values) / total
+        scale = groups.broadcast(self.sample.risk_sets.group_size / total)
+        centred = (values - groups.broadcast(mean)) * (scale * chosen)
+        return self.estimate(mean, centred, self._influence_of_mean).null_where(*self.one_sided)
 
     def _influence_of_mean(self, values: Array) -> Floats:
         return self.influence_of_sum(self.mass, values, mean=True)

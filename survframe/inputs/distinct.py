@@ -8,7 +8,7 @@ import numpy as np
 from survframe.cached import cached
 from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints
 from survframe.kernels.gather import gather, invert
-from survframe.kernels.segments import Partition, Segments, Slabs, pick, slab_starts
+from survframe.kernels.segments import Partition, Segments, Slabs, slab_starts
 from survframe.kernels.sorting import Ordering, search, sort
 
 
@@ -76,9 +76,3 @@ class DistinctScores:
     def search(self, rising: Array, targets: Array, parts: Indices) -> Ints:
         """The first level of `parts[i]` at which a rising value is above `targets[i]`."""
         return search(rising, self.parts, targets, parts)
-
-    def order_statistic(self, mass: Floats, place: Floats) -> Array:
-        """Each part's value at a place, from 0, among its repeated rows. NaN if it is empty."""
-        parts = self.parts
-        level = self.search(parts.cumsum(mass), place, np.arange(parts.count, dtype=np.int32))
-        return pick(self.values, level, level < parts.ends, np.nan)

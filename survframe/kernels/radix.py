@@ -108,7 +108,7 @@ def _fit_cells(raw: Ints, is_float: bool, cell_bits: int) -> tuple[int, int, int
 @helper
 def _cell(key: int, codes: Indices, row: int, width: int, low: int, high: int, shift: int) -> int:
     part = np.int64(codes[row]) << width if len(codes) else 0
-    return part + _top_bits(min(max(key, low), high), low, shift)  # type: ignore[no-any-return]
+    return part + _top_bits(min(max(key, low), high), low, shift)  # type: ignore[return-value]
 
 
 @scan

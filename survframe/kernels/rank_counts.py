@@ -183,18 +183,18 @@ def _count(
     for word in range(words * are_in):
         counts.bits[2 * word] = -1
     for k in span(0, offsets[first]):
-        _flip(counts, np.int64(place[k]), np.int64(events[k]))
+        _flip(counts, place[k], int(events[k]))
     for word in range(words):
         at_risk, ended = counts.bits[2 * word], counts.bits[2 * word + 1]
         _add(counts, word, count_ones(at_risk) + (count_ones(ended) << 32))
     for slab in range(first, last):
-        own = (offsets[slab], offsets[slab + 1], _below(counts, origins[slab]) >> 32)
+        begin, end, others = offsets[slab], offsets[slab + 1], _below(counts, origins[slab]) >> 32
         records = (run_starts, status, place, events, later, earlier)
         # Each call is compiled apart, and one with no ties is much the faster.
         if len(starts):
-            totals = _pass_over(counts, (starts, around), *own, *records)
+            totals = _pass_over(counts, (starts, around), begin, end, others, *records)
         else:
-            totals = _pass_over(counts, None, *own, *records)
+            totals = _pass_over(counts, None, begin, end, others, *records)
         sums[0, slab], sums[1, slab], sums[2, slab] = totals
 
 
@@ -202,7 +202,7 @@ def _count(
 def _pass_over(
     counts: _Counts,
     ties: Any,
-    start: int,
+    begin: int,
     stop: int,
     of_other_strata: int,
     run_starts: Bytes,
@@ -213,7 +213,8 @@ def _pass_over(
     earlier: OutFloats,
 ) -> tuple[int, int, int]:
     all_lower = all_equal = all_outranked = 0
-    for k in span(start, stop):
+    start = np.uint64(begin)
+    for k in span(begin, stop):
         if counts.leaves > _LEAVES_IN_CACHE:
             soon = coming(place, k) >> 6
             prefetch(counts.bits, 2 * soon)
@@ -221,7 +222,7 @@ def _pass_over(
             if ties is not None:
                 prefetch(ties[0], soon)
                 prefetch(ties[1], 2 * soon)
-        below, level = _below_and_level(counts, np.int64(place[k]), ties)
+        below, level = _below_and_level(counts, place[k], ties)
         outranked, sign = (below >> 32) - of_other_strata, 1 - 2 * (status[k] == ENTRY)
         earlier[k], all_outranked = (
             outranked + 0.5 * (level >> 32),
@@ -229,10 +230,10 @@ def _pass_over(
         )
         if not run_starts[k + _ONE]:
             continue
-        end, is_event = np.int64(k) + 1, np.int64(events[k])
+        end, is_event = k + _ONE, int(events[k])
         if end - start == 1:
-            _flip(counts, np.int64(place[k]), is_event)
-            _add(counts, np.int64(place[k]) >> 6, (is_event << 32) - sign)
+            _flip(counts, place[k], is_event)
+            _add(counts, place[k] >> 6, (is_event << 32) - sign)
             lower, equal = is_event * (below & _AT_RISK), is_event * max((level & _AT_RISK) - 1, 0)
             later[k], all_lower, all_equal = (
                 lower + 0.5 * equal,
@@ -240,13 +241,11 @@ def _pass_over(
                 all_equal + equal,
             )
         else:  # Records of one block are not each other's partners, so look again.
-            for each in span(start, end):
-                _flip(counts, np.int64(place[each]), is_event)
-                _add(counts, np.int64(place[each]) >> 6, (is_event << 32) - sign)
-            for each in span(start, end):
-                below, level = (
-                    _below_and_level(counts, np.int64(place[each]), ties) if is_event else (0, 0)
-                )
+            for each in range(start, end):
+                _flip(counts, place[each], is_event)
+                _add(counts, place[each] >> 6, (is_event << 32) - sign)
+            for each in range(start, end):
+                below, level = _below_and_level(counts, place[each], ties) if is_event else (0, 0)
                 lower, equal = below & _AT_RISK, level & _AT_RISK
                 later[each], all_lower, all_equal = (
                     lower + 0.5 * equal,

@@ -164,8 +164,8 @@ def _sweep(
             if not run_starts[np.uint64(ahead + backward)]:
                 continue
             if (ahead - unstored) * step > long:
-                for k in span(min(unstored, ahead + 1), max(ahead, unstored + 1)):
-                    waiting[np.uint32(rank[k])] += or_one(mass, k)
+                for each in span(min(unstored, ahead + 1), max(ahead, unstored + 1)):
+                    waiting[np.uint32(rank[each])] += or_one(mass, each)
                 _add_all(tree, base, depth, waiting)
                 unstored = ahead
             while unstored != ahead:

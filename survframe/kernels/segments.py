@@ -72,7 +72,7 @@ class Segments:
         return self.dot(values, values[:0])
 
     def dot(self, left: Array, right: Array) -> Floats:
-        slabs = self.slabs if len(left) > _LONG_SUM + self.count * 1000 else self
+        slabs = self.slabs if len(left) > max(_LONG_SUM, self.count * SLAB_ROWS // 8) else self
         sums = empty(slabs.count)
         _dot(slabs.offsets, _floats(left), _floats(right), sums)
         return sums if slabs is self else self.slabs.by_segment.sum(sums)
@@ -168,7 +168,7 @@ class Slabs(Segments):
         """Each segment's cut, brought inside each of its slabs."""
         return cut if self.are_whole else self.each(cut).clip(self.starts, self.ends)
 
-    def carried(self, sums: Floats, *, backward: bool = False) -> Floats:
+    def carried(self, sums: Array, *, backward: bool = False) -> Floats:
         """Add up the sums of the slabs that come before each, in a pass over its segment."""
         by_segment = self.by_segment
         return by_segment.shift(by_segment.cumsum(sums, backward=backward), 0.0, backward=backward)

@@ -41,7 +41,7 @@ class Places:
 
     @cached
     def has_ties(self) -> bool:
-        return np.count_nonzero(self.run_starts) < len(self.run_starts)
+        return bool(np.count_nonzero(self.run_starts) < len(self.run_starts))
 
     @cached
     def ranks(self) -> Ranks:
@@ -65,6 +65,9 @@ class Ordering:
 
     def ranks(self) -> Ranks:
         return _ranks(self.segments, self.run_starts, self.order)
+
+    def search(self, targets: Array, within: Indices) -> Ints:
+        return search(self.values, self.segments, targets, within)
 
     def places(self) -> Places:
         return Places(invert(self.order), self.run_starts, self.segments)

@@ -65,7 +65,6 @@ class Measure(Statistic, Generic[Setting]):
     ending: ClassVar[Fields] = SUMMARY_END
     has_pairs: ClassVar[bool] = True
     """Whether it compares rows with each other, which is what `strata` restrict."""
-    has_controls: ClassVar[bool] = False
 
     censoring: str = "km"
     n_boot: int = 0
@@ -191,7 +190,7 @@ class Measure(Statistic, Generic[Setting]):
                 list(run),
             )
             counted = complete.positive_weight
-            if self.has_controls:
+            if "n_controls" in self.ending:
                 counted = joined(counted)
             judged = dict(zip(targets, judge_all(counted, targets, wanted), strict=True))
             if resampled := {one: judged[one] for one in targets if not one.measure.is_analytic}:
@@ -278,7 +277,6 @@ class AtHorizons(Measure[AtHorizon]):
     takes_binary = True
     takes_curves = True
     has_pairs = False
-    has_controls = True
     ending = HORIZON_END
 
     def setting(self, sample: Sample, horizon: Horizon) -> AtHorizon:

@@ -18,7 +18,9 @@ settings.register_profile(
 settings.load_profile("quick")
 
 # Spark runs too briefly here to repay Java's optimising compiler.
-os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+os.environ.setdefault(
+    "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+)
 
 # Identities and values from R test the arithmetic, which does not know the kind of frame.
 _ON_ONE_KIND = re.compile(

@@ -368,9 +368,9 @@ def test_no_curve_is_cut_off_by_the_scale_of_another(rows, method, order):
     assert highest < ax.get_ylim()[1] < 1.2 * highest
 
 
-@pytest.mark.parametrize("times", [None, [100, 200, 300]])
-def test_a_second_curve_adds_a_row_to_the_numbers_at_risk(rows, times):
-    ax, parts = Figure().add_subplot(), [rows.filter(pl.col("time") < 500), rows]
+@pytest.mark.parametrize(("times", "order"), [(None, 1), (None, -1), ([100, 200, 300], 1)])
+def test_a_second_curve_adds_a_row_to_the_numbers_at_risk(rows, times, order):
+    ax, parts = Figure().add_subplot(), [rows.filter(pl.col("time") < 500), rows][::order]
     for part in parts:
         part.surv.kaplan_meier(*OUTCOME, times=times).surv.plot(ax)
     assert words(ax.texts).count("Number at risk") == 1

@@ -118,6 +118,8 @@ def _table_times(
         first, last = min(0, np.nanmin(in_all_panels)), np.nanmax(in_all_panels)
         if any(curve.left()[-1] for curve in curves if len(curve.time)):  # It was cut short.
             last = max(time[-1] for time in times)
+        else:  # Nobody is at risk at the later times of a longer curve.
+            last = shown.max(initial=last)
         ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
         ticks = shown if len(shown) else ticks
         return np.extract((first <= ticks) & (ticks <= last), ticks)

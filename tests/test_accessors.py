@@ -21,6 +21,7 @@ COLUMNS = ("time", "status", "score")
 
 @pytest.mark.parametrize("kind", ["polars", "lazy", "pandas"])
 def test_del_frees_a_frame_that_was_used(kind):
+    FRAME.surv.concordance(*COLUMNS, by="site")  # Compiling leaves cycles of its own.
     frame = KINDS[kind](FRAME.clone())
     reference = weakref.ref(frame)
     gc.disable()

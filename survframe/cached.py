@@ -11,12 +11,11 @@ T = TypeVar("T")
 
 def _once(holder: object, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
     store: dict[Any, Any] = holder.__dict__
-    if key not in store:
-        # A lock for each result: `functools.cached_property` would queue unrelated threads.
-        with store.setdefault((Lock, key), Lock()):
-            if key not in store:
-                store[key] = compute(holder, *arguments)
-        store.pop((Lock, key), None)
+    # A lock for each result: `functools.cached_property` would queue unrelated threads.
+    with store.setdefault(lock := (None, key), Lock()):
+        if key not in store:
+            store[key] = compute(holder, *arguments)
+    store.pop(lock, None)
     return store[key]  # type: ignore[no-any-return]
 
 
@@ -38,6 +37,8 @@ def memoized(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def call(holder: object, *arguments: Hashable) -> T:
-        return _once(holder, (function, *arguments), function, *arguments)
+        if (key := (function, *arguments)) in holder.__dict__:
+            return holder.__dict__[key]  # type: ignore[no-any-return]
+        return _once(holder, key, function, *arguments)
 
     return call  # type: ignore[return-value]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from survframe.inputs import risk_sets
 from survframe.kernels import segments, threads
 from survframe.kernels.threads import in_parallel
 from tests.calls import EVERY, call, cohort
@@ -29,6 +30,7 @@ def both_ways(monkeypatch):
         whole = run()
         monkeypatch.setattr(segments, "SLAB_ROWS", 23)
         monkeypatch.setattr(segments, "_LONG_SUM", 100)
+        monkeypatch.setattr(risk_sets, "_LONG", 0)
         monkeypatch.setattr(threads, "_ROWS_WORTH_A_THREAD", 5)
         monkeypatch.setenv("SURVFRAME_THREADS", "5")
         shared = run()

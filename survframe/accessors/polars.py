@@ -26,7 +26,8 @@ _NESTS_QUERIES = [int(part) for part in pl.__version__.split(".")[:2]] >= [2, 2]
 
 class PolarsSurv(Surv[PolarsFrameT]):
     def _names(self) -> Sequence[Hashable]:
-        return self._frame.collect_schema().names()
+        frame = self._frame
+        return frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema().names()
 
     def _find(self, argument: str, column: IntoColumn) -> Sequence[Found]:
         return _Finder(self._frame).find(argument, column)
@@ -49,7 +50,10 @@ class PolarsSurv(Surv[PolarsFrameT]):
             except pl.exceptions.PolarsError as error:
                 raise ColumnError(f"An expression cannot be evaluated: {error}") from error
             result = run_frame(query, slots)
-        return frame.with_columns(result.get_columns()) if query.adds_columns else result
+        if not query.adds_columns:
+            return result
+        is_new = set(frame.columns).isdisjoint(result.columns)
+        return frame.hstack(result) if is_new else frame.with_columns(result.get_columns())
 
     def _to_arrow(self) -> pa.Table:
         wide = pl.selectors.by_dtype(pl.Int128, pl.UInt128)  # Arrow has no such types.

@@ -95,13 +95,10 @@ def influence_of_sum(
     values = np.ascontiguousarray(values, np.float64)
     influence = empty(len(mass)) if out is None else out
     totals, by_group = risk_sets.strata.dot(mass, values), risk_sets.strata_by_group
-    per_row = (
-        (powers.survival if powers else 0) * totals / np.where(risk_sets.size, risk_sets.size, 1)
-    )
-    scale = np.ones(len(totals))
-    if mean:
-        scale = by_group.spread(1 / np.where(risk_sets.group_size, risk_sets.group_size, 1))
-        per_row -= by_group.spread(by_group.sum(totals)) * scale
+    scale = risk_sets.share_of_row if mean else np.ones(len(totals))
+    per_row = by_group.spread(by_group.sum(totals)) * -scale if mean else np.zeros(len(totals))
+    if powers:
+        per_row += powers.survival * totals / np.where(risk_sets.size, risk_sets.size, 1)
     at_risk = risk_sets.at_risk() if len(risk_sets.weight) else NO_FLOATS
     records = (
         risk_sets.strata.offsets,

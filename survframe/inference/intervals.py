@@ -34,8 +34,10 @@ def describe(
         return columns, reasons
     se = estimate.parts[0].values + 0 * value  # NaN with the value.
     spread = np.where(se, se, np.nan)
-    margin, gap = quantile(conf_level) * spread, np.abs(value - (metric.null or 0)) / -spread
-    tail, k = special.ndtr(gap), estimate.subjects
+    margin, k, test = quantile(conf_level) * spread, estimate.subjects, {}
+    if metric.null is not None:
+        gap = np.abs(value - metric.null) / -spread
+        test["p_value"] = 2 * special.ndtr(gap)
     enough = np.inf if metric.over_time else ENOUGH
     if metric.widened and k is not None and np.count_nonzero(few := k < enough):
         text = "an interval needs two independent subjects on each side of the comparison"
@@ -44,7 +46,8 @@ def describe(
         k = np.where(k < 2, np.nan, k)[few]
         t = -special.stdtrit(k - 1, (1 - float(conf_level)) / 2)
         margin[few] = t * np.sqrt(k / (k - 1)) * spread[few]
-        tail[few] = special.stdtr(k - 1, gap[few] * np.sqrt((k - 1) / k))
+        for p_value in test.values():
+            p_value[few] = 2 * special.stdtr(k - 1, gap[few] * np.sqrt((k - 1) / k))
     low, high = _limits(value, margin, metric)
     if metric.is_proportion and estimate.subjects is not None:
         # Clopper and Pearson's limit, when all the subjects are alike.
@@ -52,7 +55,7 @@ def describe(
         limit = ((1 - float(conf_level)) / 2) ** (1 / estimate.subjects)
         low = np.where(at_an_end, value * limit, low)
         high = np.where(at_an_end, 1 - (1 - value) * limit, high)
-    interval = {"se": se, "conf_low": low, "conf_high": high, "p_value": 2 * tail}
+    interval = {"se": se, "conf_low": low, "conf_high": high} | test
     if np.count_nonzero(lacks := np.isnan(low)):
         causes = no_interval(value, se) if metric.scale == "logit" else [no_spread(se)]
         reasons += [(holds & lacks, text) for holds, text in causes]

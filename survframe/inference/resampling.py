@@ -68,8 +68,8 @@ def cross_validate(
     """
     cells, by_group = nest(targets.groups, factorize(folds[targets.selection]))
     group, labels = by_group.ids(), folds[targets.places(cells.examples)]
-    inside, everyone = (sort(np.zeros(x.rows, np.int64), x) for x in (cells, cohort.groups))
-    starts, sizes = everyone.segments.starts[group], everyone.segments.sizes[group]
+    inside, everyone, groups = cells.order(), cohort.groups.order(), cohort.groups.segments
+    starts, sizes = groups.starts[group], groups.sizes[group]
     if (total := (sizes + 1).sum()) > MOST_REFITTED:
         raise DataError(
             f"The fits of all folds would take {total:,} rows; the limit is {MOST_REFITTED:,}. "
@@ -78,9 +78,9 @@ def cross_validate(
 
     def run(first: int, last: int) -> T:
         copies = Segments.of_sizes(sizes[first:last])
-        rows = everyone.order[copies.places() + copies.spread(starts[first:last])].astype(np.int64)
+        rows = everyone[copies.places() + copies.spread(starts[first:last])].astype(np.int64)
         is_outside = folds[cohort.places(rows)] != copies.spread(labels[first:last])
-        own = inside.order[slice(*cells.segments.offsets[[first, last]])].astype(np.int64)
+        own = inside[slice(*cells.segments.offsets[[first, last]])].astype(np.int64)
         return statistic(
             _regrouped(cohort.take(rows[is_outside]), copies.ids()[is_outside], last - first),
             _regrouped(targets.take(own), cells.of(own) - first, last - first),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -161,9 +161,7 @@ class Cohort:
 
     def beside(self, task: Callable[[], T], *others: Callable[[], object]) -> T:
         """Run a task while other threads sort the times, and then do any other work."""
-        tasks: list[Callable[[], Any]] = [task, lambda: self.risk_sets, *others]
-        result: T = in_parallel(tasks, len(self))[0]
-        return result
+        return self.side_by_side(task, lambda: (self.risk_sets, self.each(others)))[0]
 
     def each(self, tasks: Iterable[Callable[[], T]]) -> list[T]:
         """Share among threads some tasks that each go over these rows."""

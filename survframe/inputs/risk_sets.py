@@ -23,6 +23,8 @@ from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
 from survframe.kernels.segments import Partition, Segments, Slabs, pick, slab_starts
 from survframe.kernels.sorting import search, sort
 
+_LONG = 4_000_000  # From here, the memory of sorted times matters more than gathering them again.
+
 
 @dataclass(frozen=True)
 class Blocks:
@@ -125,6 +127,11 @@ class RiskSets:
     @cached
     def group_size(self) -> Floats:
         return self.strata_by_group.sum(self.size)
+
+    @cached
+    def share_of_row(self) -> Floats:
+        """For each stratum, the share of its group that a weight of 1 is."""
+        return self.strata_by_group.spread(1 / np.where(self.group_size, self.group_size, 1))
 
     def arrange(self, values: Array) -> Array:
         """Put the values of rows in the order of the records. An absent array stays absent."""
@@ -276,8 +283,10 @@ def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
     status, run_starts[-1] = gather(status, order), scans.NEW_TIME
     scans.mark_blocks(offsets, order, status, run_starts, empty(len(order), np.int32))
 
+    kept = ordering.values if len(time) < _LONG else None
+
     def find_time() -> Array:
-        arranged = gather(time, order)
+        arranged = gather(time, order) if kept is None else kept
         if is_float:
             scans.take_earliest(offsets, run_starts, arranged)
         return arranged

@@ -82,7 +82,7 @@ class ColumnRoles:
         return self.columns.get(role, ())
 
     def has(self, role: str) -> bool:
-        return bool(self[role])
+        return bool(self.columns.get(role))
 
     def one(self, role: str) -> Column:
         return self[role][0]

@@ -123,11 +123,16 @@ def count_wins(
             won += tied_cases * beaten
             own_cases, own_controls = own_cases + tied_cases, own_controls + tied_controls
             tied_cases = tied_controls = 0.0
-            while len(placements) and unplaced <= k:
+            if not len(placements):
+                continue
+            prefetch(placements, coming(records, k))
+            placements[np.uint32(records[k])] = either(a > 0, beaten, beating)
+            while unplaced < k:
                 prefetch(placements, coming(records, unplaced))
                 is_case = (records[unplaced] < until) & (case[unplaced] > 0)
                 placements[np.uint32(records[unplaced])] = either(is_case, beaten, beating)
                 unplaced += _ONE
+            unplaced = k + _ONE
         wins[group] = won
         cases[group], controls[group] = cases_below + own_cases, controls_below + own_controls
 

@@ -28,6 +28,7 @@ _BUCKET, _LARGEST_BUCKET = 1 << 13, 1 << 17
 _MOST_CELLS = 1 << 18
 _MOST_DIGIT_BITS = 12
 _SAMPLED = 512
+_ONE_CELL = (LARGEST, LARGEST, 0)  # Every key is then clamped the same way, which is predictable.
 _SHORT_RUN = 24
 _ONE = np.uint64(1)
 
@@ -55,20 +56,20 @@ def radix_sort(values: Array, parts: Partition) -> tuple[Indices, Array, Bytes]:
 
 def _deal(raw: Ints, is_float: bool, parts: Partition, keys: OutInts, order: OutIndices) -> Ints:
     """Put each row and its key in a bucket, and give the buckets' offsets."""
-    count, cell_bits = max(parts.count, 1), 0
-    shares = even_offsets(len(raw), most=len(raw) // (8 * count))
-    if len(raw) > 4 * _BUCKET * count:
-        cell_bits = max(min(len(raw) // 16, _MOST_CELLS) // count, 4).bit_length() - 1
-    cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
-    counts = np.zeros((len(shares) - 1) * count << cell_bits, np.int32)
-    _count(shares, *cells, counts)
-    bucket, offsets = (
-        np.empty(count << cell_bits, np.int32),
-        np.empty((count << cell_bits) + 1, int),
-    )
-    buckets = _join_cells(cell_bits, counts, bucket, offsets)
-    _distribute(shares, *cells, bucket, counts, keys, order)
-    return offsets[: buckets + 1]
+    rows, count = len(raw), max(parts.count, 1)
+    shares, cell_bits, cells = even_offsets(rows, most=rows // (8 * count)), 0, _ONE_CELL
+    if rows > 4 * _BUCKET * count:
+        cell_bits = max(min(rows // 16, _MOST_CELLS) // count, 4).bit_length() - 1
+        cells = _fit_cells(raw, is_float, cell_bits)
+    layout, count = (raw, is_float, parts.codes, cell_bits, *cells), count << cell_bits
+    cursors, bucket = np.zeros((len(shares) - 1) * count, np.int32), np.zeros(count, np.int32)
+    offsets = shares
+    if len(cursors) > 1:
+        offsets = np.empty(count + 1, np.int64)
+        _count(shares, *layout, cursors)
+        offsets = offsets[: _join_cells(cell_bits, cursors, bucket, offsets) + 1]
+    _distribute(shares, *layout, bucket, cursors, keys, order)
+    return offsets
 
 
 @helper
@@ -95,8 +96,6 @@ def _shift_within(lowest: int, highest: int, width: int) -> int:
 @kernel
 def _fit_cells(raw: Ints, is_float: bool, cell_bits: int) -> tuple[int, int, int]:
     """The range of keys that the cells divide, from a sample, and its shift."""
-    if not cell_bits:
-        return LARGEST, LARGEST, 0
     low, high = LARGEST, -LARGEST
     for row in range(0, len(raw), len(raw) // _SAMPLED):
         low, high = min(low, key_of(raw[row], is_float)), max(high, key_of(raw[row], is_float))

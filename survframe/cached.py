@@ -37,8 +37,8 @@ def memoized(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def call(holder: object, *arguments: Hashable) -> T:
-        if (key := (function, *arguments)) in holder.__dict__:
-            return holder.__dict__[key]  # type: ignore[no-any-return]
-        return _once(holder, key, function, *arguments)
+        store: dict[Any, T] = holder.__dict__
+        key = (function, *arguments)
+        return store[key] if key in store else _once(holder, key, function, *arguments)
 
     return call  # type: ignore[return-value]

@@ -1,6 +1,4 @@
 import os
-import re
-import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,22 +20,11 @@ os.environ.setdefault(
     "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 )
 
-# Identities and values from R test the arithmetic, which does not know the kind of frame.
-_ON_ONE_KIND = re.compile(
-    r"test_(identities.*|row_order|frequency|groups|split_follow_up|.*(matches|from)_r)"
-)
 
-
-def pytest_generate_tests(metafunc):
-    if "surv" in metafunc.fixturenames and not _ON_ONE_KIND.fullmatch(metafunc.function.__name__):
-        metafunc.parametrize("surv", KINDS, indirect=True)
-
-
-@pytest.fixture
+@pytest.fixture(params=KINDS, scope="session")
 def surv(request):
-    """The accessor of each kind of frame in turn, or of one: `surv(frame).concordance(...)`."""
-    one = [*KINDS][zlib.crc32(request.node.nodeid.encode()) % len(KINDS)]
-    return Caller(getattr(request, "param", one))
+    """The accessor of each kind of frame in turn: `surv(frame).concordance(...)`."""
+    return Caller(request.param)
 
 
 def pytest_configure(config):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from survframe.inputs import risk_sets
-from survframe.kernels import segments, threads
+from survframe.kernels import columns, segments, threads
 from survframe.kernels.threads import in_parallel
 from tests.calls import EVERY, call, cohort
 from tests.frames import assert_same
@@ -31,6 +31,7 @@ def both_ways(monkeypatch):
         monkeypatch.setattr(segments, "SLAB_ROWS", 23)
         monkeypatch.setattr(segments, "_LONG_SUM", 100)
         monkeypatch.setattr(risk_sets, "_LONG", 0)
+        monkeypatch.setattr(columns, "_LONG", 0)
         monkeypatch.setattr(threads, "_ROWS_WORTH_A_THREAD", 5)
         monkeypatch.setenv("SURVFRAME_THREADS", "5")
         shared = run()
@@ -53,8 +54,8 @@ def test_every_method(both_ways, method):
     [("concordance", {"weight": ["n", "S/G"], "tau": 120}), ("auc", {"times": 100})],
 )
 def test_pairs(both_ways, options, time, method, own):
-    columns = time, status_of(options), ["score", "tied", "mostly_zero"]
-    both_ways(lambda: getattr(STUDY.surv, method)(*columns, **own | {"cluster": False} | options))
+    names = time, status_of(options), ["score", "tied", "mostly_zero"]
+    both_ways(lambda: getattr(STUDY.surv, method)(*names, **own | {"cluster": False} | options))
 
 
 @pytest.mark.parametrize("start", [None, "start"])
@@ -67,13 +68,13 @@ def test_counting_in_bits_equals_adding_weights(time, start):
         graded=pl.col("score").round(1),
         one=1,
     )
-    columns, options = (
+    names, options = (
         (time, "status", ["score", "other", "graded"]),
         {"start": start, "cluster": False},
     )
     assert_same(
-        frame.surv.concordance(*columns, **options),
-        frame.surv.concordance(*columns, frequency="one", **options),
+        frame.surv.concordance(*names, **options),
+        frame.surv.concordance(*names, frequency="one", **options),
         1e-9,
     )
 

@@ -9,7 +9,7 @@ from survframe.kernels.arrays import NO_BYTES, NO_INDICES, Array, Ints
 from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.segments import Partition
 
-_SAMPLED = 1024
+_SAMPLED, _LONGEST_STEP = 512, 997
 _MOST_KINDS = 127
 
 
@@ -22,7 +22,7 @@ def merged(columns: Mapping[str, Values], rows: int) -> tuple[dict[str, Values],
     most = rows // ROWS_IN_A_CELL
     # A sample has no more values than the whole, and costs next to nothing.
     if (
-        _cells([key[:: rows // _SAMPLED].copy() for key in keys], most) is None
+        _cells([key[:: min(rows // _SAMPLED, _LONGEST_STEP)].copy() for key in keys], most) is None
         or (cells := _cells(keys, most)) is None
     ):
         return None

@@ -11,6 +11,7 @@ from survframe.errors import ColumnError, DataError
 from survframe.inputs.columns import Column, decoded, is_numeric, is_text, is_whole
 from survframe.inputs.options import listed
 from survframe.kernels.arrays import Array, Mask
+from survframe.kernels.columns import greatest, least
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.](\d\d){1,2})([T ]|$)"
@@ -118,7 +119,7 @@ def with_nan(data: pa.ChunkedArray) -> Values:
 
 def without_nan(values: Values) -> Values:
     array, missing = values
-    if array.dtype.kind != "f" or not math.isnan(array.min(initial=0)):
+    if array.dtype.kind != "f" or not math.isnan(least(array)):
         return values
     not_numbers = np.isnan(array)
     return Values(np.where(not_numbers, 0, array), any_of(missing, not_numbers))
@@ -172,7 +173,7 @@ def read_floats(
     """Read finite floats within a range. Those within `slack` of it move to its end."""
     array, missing = to_numpy(parsed(column, data))
     array = array.astype(np.float64, copy=False)
-    for value in (array.min(initial=0), array.max(initial=0)):
+    for value in (least(array), greatest(array)):
         if not (low - slack <= value <= high + slack and math.isfinite(value)):
             raise DataError(f"{column} holds {float(value)!r}. {why}")
         array = array if low <= value <= high else array.clip(low, high)

@@ -15,6 +15,7 @@ from survframe.inputs.labels import encode, gist, one_form
 from survframe.inputs.numbers import Values, any_of, to_numpy
 from survframe.inputs.options import is_number, listed, quoted, several
 from survframe.kernels.arrays import Array
+from survframe.kernels.columns import equal, greatest
 from survframe.kernels.records import CENSORED, COMPETING, EVENT
 
 _MISSING = 127
@@ -148,9 +149,9 @@ def _plain_numbers(data: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _zeros_if_binary(array: Array) -> Array | None:
     """Say which values are 0, unless some are neither 0 nor 1."""
-    zeros: Array = array == 0
+    zeros = equal(array, 0)
     if array.dtype.kind == "f":
-        is_binary = np.count_nonzero(zeros) + np.count_nonzero(array == 1) == len(array)
+        is_binary = np.count_nonzero(zeros) + np.count_nonzero(equal(array, 1)) == len(array)
     else:
-        is_binary = array.view(f"u{array.itemsize}").max(initial=0) <= 1
+        is_binary = greatest(array.view(f"u{array.itemsize}")) <= 1
     return zeros if is_binary else None

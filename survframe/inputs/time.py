@@ -16,6 +16,7 @@ from survframe.inputs.columns import Column, is_numeric, is_text, is_whole
 from survframe.inputs.numbers import Values, parsed, too_many_digits, widened, with_nan, without_nan
 from survframe.inputs.options import is_number, quoted, several
 from survframe.kernels.arrays import Array, Floats
+from survframe.kernels.columns import greatest
 from survframe.kernels.records import TIME_TOLERANCE
 
 Time = float | np.floating[Any] | np.integer[Any] | timedelta | np.timedelta64
@@ -101,7 +102,7 @@ class Scale:
             # Among wider times, a narrow 0.1 must be their 0.1.
             array = array.astype(data.type.to_pandas_dtype()).astype(str)
         array = array.astype(np.float64 if self.is_float else np.int64, copy=False)
-        if array.view(np.uint64).max(initial=0) >= _INFINITY_IN_BITS:  # So are NaN and negatives.
+        if greatest(array.view(np.uint64)) >= _INFINITY_IN_BITS:  # So are NaN and negatives.
             array, missing = without_nan(Values(array, missing))
             self._check_range(column, array, signed=signed)
         is_wide = self.is_float and not self.is_float32

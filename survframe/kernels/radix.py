@@ -19,7 +19,7 @@ from survframe.kernels.arrays import (
 )
 from survframe.kernels.compile import helper, kernel, scan, span
 from survframe.kernels.intrinsics import prefetch
-from survframe.kernels.segments import Partition
+from survframe.kernels.segments import Partition, start_cursors
 from survframe.kernels.threads import even_offsets
 
 LARGEST = 2**63 - 1
@@ -27,7 +27,7 @@ LARGEST = 2**63 - 1
 _BUCKET, _LARGEST_BUCKET = 1 << 13, 1 << 17
 _MOST_CELLS = 1 << 18
 _MOST_DIGIT_BITS = 12
-_SAMPLED = 512
+_SAMPLED, _STRIDE = 512, 97
 _ONE_CELL = (LARGEST, LARGEST, 0)  # Every key is then clamped the same way, which is predictable.
 _SHORT_RUN = 24
 _ONE = np.uint64(1)
@@ -57,18 +57,18 @@ def radix_sort(values: Array, parts: Partition) -> tuple[Indices, Array, Bytes]:
 def _deal(raw: Ints, is_float: bool, parts: Partition, keys: OutInts, order: OutIndices) -> Ints:
     """Put each row and its key in a bucket, and give the buckets' offsets."""
     rows, count = len(raw), max(parts.count, 1)
-    shares, cell_bits, cells = even_offsets(rows, most=rows // (8 * count)), 0, _ONE_CELL
+    cells = (raw, is_float, parts.codes, 0, *_ONE_CELL)
+    bucket = np.arange(count, dtype=np.int32)
     if rows > 4 * _BUCKET * count:
         cell_bits = max(min(rows // 16, _MOST_CELLS) // count, 4).bit_length() - 1
-        cells = _fit_cells(raw, is_float, cell_bits)
-    layout, count = (raw, is_float, parts.codes, cell_bits, *cells), count << cell_bits
-    cursors, bucket = np.zeros((len(shares) - 1) * count, np.int32), np.zeros(count, np.int32)
-    offsets = shares
+        cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
+        count = _join_cells(*cells, bucket := np.zeros(count << cell_bits, np.int32))
+    shares = offsets = even_offsets(rows, most=rows // (8 * count))
+    cursors = np.zeros((len(shares) - 1) * count, np.int32)
     if len(cursors) > 1:
-        offsets = np.empty(count + 1, np.int64)
-        _count(shares, *layout, cursors)
-        offsets = offsets[: _join_cells(cell_bits, cursors, bucket, offsets) + 1]
-    _distribute(shares, *layout, bucket, cursors, keys, order)
+        _count(shares, *cells, bucket, cursors)
+        start_cursors(cursors, offsets := np.empty(count + 1, np.int64))
+    _distribute(shares, *cells, bucket, cursors, keys, order)
     return offsets
 
 
@@ -110,6 +110,29 @@ def _cell(key: int, codes: Indices, row: int, width: int, low: int, high: int, s
     return part + _top_bits(min(max(key, low), high), low, shift)  # type: ignore[return-value]
 
 
+@kernel
+def _join_cells(
+    raw: Ints,
+    is_float: bool,
+    codes: Indices,
+    cell_bits: int,
+    low: int,
+    high: int,
+    shift: int,
+    bucket: OutIndices,
+) -> int:
+    """Join the cells of each part into buckets, by their sizes in a sample, and count those."""
+    for row in range(0, len(raw), _STRIDE):
+        bucket[_cell(key_of(raw[row], is_float), codes, row, cell_bits, low, high, shift)] += 1
+    buckets = held = 0
+    for cell in range(len(bucket)):
+        size = bucket[cell] * _STRIDE
+        if held + size > _BUCKET or not cell & ((1 << cell_bits) - 1):
+            buckets, held = buckets + 1, 0
+        bucket[cell], held = buckets - 1, held + size
+    return buckets
+
+
 @scan
 def _count(
     first: int,
@@ -122,37 +145,14 @@ def _count(
     low: int,
     high: int,
     shift: int,
+    bucket: Indices,
     counts: OutIndices,
 ) -> None:
     for share in range(first, last):
         own = counts[len(counts) // (len(offsets) - 1) * share :]
         for row in span(offsets[share], offsets[share + 1]):
-            key = key_of(raw[row], is_float)
-            own[np.uint64(_cell(key, codes, row, cell_bits, low, high, shift))] += 1
-
-
-@kernel
-def _join_cells(cell_bits: int, counts: OutIndices, bucket: OutIndices, offsets: OutInts) -> int:
-    """Join the cells of a part into buckets. `counts` become where each share starts in each."""
-    cells, buckets, total = len(bucket), 0, 0
-    for cell in range(cells):
-        size = 0
-        for own in range(cell, len(counts), cells):
-            size += counts[own]
-        is_first = not cell & ((1 << cell_bits) - 1)
-        if is_first or (size and total + size - offsets[buckets - 1] > _BUCKET):
-            offsets[buckets] = total
-            buckets += 1
-        bucket[cell], total = buckets - 1, total + size
-        for start in range(0, len(counts), cells):
-            size, counts[start + cell] = counts[start + cell], 0
-            counts[start + min(buckets - 1, cell)] += size
-    offsets[buckets] = total
-    for each in range(buckets):
-        place = offsets[each]
-        for own in range(each, len(counts), cells):
-            place, counts[own] = place + counts[own], place
-    return buckets
+            cell = _cell(key_of(raw[row], is_float), codes, row, cell_bits, low, high, shift)
+            own[np.uint32(bucket[np.uint64(cell)])] += 1
 
 
 @scan
@@ -173,7 +173,7 @@ def _distribute(
     order: OutIndices,
 ) -> None:
     for share in range(first, last):
-        cursor = cursors[len(bucket) * share :]
+        cursor = cursors[len(cursors) // (len(offsets) - 1) * share :]
         for row in span(offsets[share], offsets[share + 1]):
             key = key_of(raw[row], is_float)
             own = np.uint32(bucket[np.uint64(_cell(key, codes, row, cell_bits, low, high, shift))])

@@ -17,12 +17,14 @@ from survframe.kernels.arrays import (
     Floats,
     Indices,
     Ints,
+    Matrix,
     OutFloats,
+    OutMatrix,
     empty,
 )
-from survframe.kernels.compile import helper, kernel, or_one, span
+from survframe.kernels.compile import helper, kernel, or_one, scan, span
 from survframe.kernels.intrinsics import LANES, add_from_lane, prefetch
-from survframe.kernels.segments import Segments
+from survframe.kernels.segments import Segments, Slabs, slab_starts
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.threads import in_parallel, over_segments
 
@@ -31,6 +33,7 @@ _MOST_LEVELS = 12
 _LEVELS_IN_CACHE = 5
 _FEW_LEAVES = 2048
 _AHEAD = 24
+_NOTHING_BEHIND = np.empty((0, 0))
 
 
 class Sweep(NamedTuple):
@@ -54,25 +57,54 @@ class Pass(NamedTuple):
 
 def sweep(segments: Segments, run_starts: Bytes, ranks: Ranks, *passes: Pass) -> list[Sweep]:
     """Pass over the blocks that `run_starts` marks. Records of one block do not see each other."""
-    tasks = [partial(_one_pass, segments, run_starts, ranks, one) for one in passes]
-    return in_parallel([*tasks], segments.total)
+    # With few ranks, a table of their masses in each slab lets a sweep start at any of those.
+    rows, leaves = segments.total, int(ranks.levels.max(initial=0))
+    is_cut = leaves <= _FEW_LEAVES and segments.count * leaves <= rows // 8
+    slabs = segments.cut(slab_starts(rows * is_cut, run_starts))
+    tasks = [partial(_one_pass, slabs, run_starts, ranks, one) for one in passes]
+    return in_parallel([*tasks], rows)
 
 
-def _one_pass(segments: Segments, run_starts: Bytes, ranks: Ranks, one: Pass) -> Sweep:
-    result = Sweep(empty(segments.total), np.empty(segments.count), np.empty(segments.count))
-    rows = (segments.offsets, run_starts, ranks.rank, ranks.levels)
+def _one_pass(slabs: Slabs, run_starts: Bytes, ranks: Ranks, one: Pass) -> Sweep:
+    wins, lower, equal = empty(slabs.total), np.empty(slabs.count), np.empty(slabs.count)
+    levels, behind = slabs.each(ranks.levels), _NOTHING_BEHIND
+    if not slabs.are_whole:
+        behind = np.zeros((slabs.count, levels.max()))
+        _sum_by_rank(slabs.offsets, ranks.rank, one.mass, behind)
+        _carry(slabs.by_segment.offsets, one.backward, behind)
 
     def work(first: int, last: int) -> None:
-        tree = _room_for_tree(int(ranks.levels[first:last].max(initial=0)))
-        _sweep(first, last, *rows, *one, tree, *result)
+        tree = _room_for_tree(int(levels[first:last].max(initial=0)))
+        records = (slabs.offsets, run_starts, ranks.rank, levels)
+        _sweep(first, last, *records, *one, behind, tree, wins, lower, equal)
 
-    over_segments(segments.offsets, work)
-    return result
+    over_segments(slabs.offsets, work)
+    return Sweep(wins, slabs.by_segment.sum(lower), slabs.by_segment.sum(equal))
 
 
 def _room_for_tree(leaves: int) -> Array:
     memory = empty(leaves + leaves // (LANES - 1) + LANES * (_MOST_LEVELS + 2))
     return memory[-memory.ctypes.data // 8 % LANES :]  # One node, one cache line.
+
+
+@scan
+def _sum_by_rank(
+    first: int, last: int, offsets: Ints, rank: Indices, mass: Floats, sums: OutMatrix
+) -> None:
+    for slab in range(first, last):
+        for k in span(offsets[slab], offsets[slab + 1]):
+            sums[slab, np.uint32(rank[k])] += or_one(mass, k)
+
+
+@kernel
+def _carry(offsets: Ints, backward: bool, sums: OutMatrix) -> None:
+    """Replace each slab's sums by those of the slabs before it in a pass over its segment."""
+    for segment in range(len(offsets) - 1):
+        begin, end, running = offsets[segment], offsets[segment + 1], np.zeros(sums.shape[1])
+        for step in range(end - begin):
+            own = sums[end - 1 - step if backward else begin + step]
+            for rank in range(len(own)):
+                own[rank], running[rank] = running[rank], running[rank] + own[rank]
 
 
 @helper
@@ -135,16 +167,19 @@ def _sweep(
     backward: bool,
     mass: Floats,
     count_by: Floats,
+    behind: Matrix,
     tree: OutFloats,
     wins: OutFloats,
     lower: OutFloats,
     equal: OutFloats,
 ) -> None:
     base, step = np.zeros(_MOST_LEVELS, np.uint32), -1 if backward else 1
-    waiting = np.zeros(2 * _FEW_LEAVES if offsets[last] - offsets[first] > _FEW_LEAVES else 0)
+    waiting = np.zeros(2 * _FEW_LEAVES if offsets[-1] > _FEW_LEAVES else 0)
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
         depth, all_lower, all_equal = _plant(tree, base, levels[segment]), 0.0, 0.0
+        for leaf in range(levels[segment] if len(behind) else 0):
+            _add(tree, base, depth, np.uint32(leaf), behind[segment, leaf])
         # A block this long is quicker to add by going through all the leaves.
         is_small = len(waiting) and levels[segment] <= _FEW_LEAVES
         long = LANES + levels[segment] // 4 if is_small else end

@@ -259,8 +259,8 @@ class Partition:
         if self.is_whole:
             return np.arange(self.rows, dtype=np.int32)
         (shares, sizes, _), order = self._census, empty(self.rows, np.int32)
-        cursors = (sizes.cumsum(axis=0) - sizes + self.segments.starts).astype(np.int32)
-        _place(shares, self.codes, self.count, cursors.ravel(), order)
+        start_cursors(cursors := sizes.flatten(), empty(self.count + 1, np.int64))
+        _place(shares, self.codes, self.count, cursors, order)
         return order
 
     def of(self, rows: Array) -> Indices:
@@ -386,6 +386,17 @@ def _count(
         for row in span(offsets[share], offsets[share + 1]):
             part = np.uint32(codes[row])
             own_sizes[part], own_examples[part] = own_sizes[part] + 1, row
+
+
+@kernel
+def start_cursors(counts: OutIndices, offsets: OutInts) -> None:
+    """Turn each share's count of each part into where it starts, and find the parts' offsets."""
+    parts, place = len(offsets) - 1, 0
+    for part in range(parts):
+        offsets[part] = place
+        for own in range(part, len(counts), parts):
+            place, counts[own] = place + counts[own], place
+    offsets[parts] = place
 
 
 @scan

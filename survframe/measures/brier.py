@@ -29,6 +29,7 @@ class Brier(AtHorizons):
 @dataclass(frozen=True, kw_only=True)
 class IntegratedBrier(Measure[AtHorizon]):
     main = "integrated_brier"
+    has_controls = True
     ending = HORIZON_END
     takes_curves = True
 

@@ -65,6 +65,8 @@ class Measure(Statistic, Generic[Setting]):
     ending: ClassVar[Fields] = SUMMARY_END
     has_pairs: ClassVar[bool] = True
     """Whether it compares rows with each other, which is what `strata` restrict."""
+    has_controls: ClassVar[bool] = False
+    """Whether it counts those who pass a time, which a subject's rows must do only once."""
 
     censoring: str = "km"
     n_boot: int = 0
@@ -190,7 +192,7 @@ class Measure(Statistic, Generic[Setting]):
                 list(run),
             )
             counted = complete.positive_weight
-            if "n_controls" in self.ending:
+            if self.has_controls:
                 counted = joined(counted)
             judged = dict(zip(targets, judge_all(counted, targets, wanted), strict=True))
             if resampled := {one: judged[one] for one in targets if not one.measure.is_analytic}:
@@ -277,6 +279,7 @@ class AtHorizons(Measure[AtHorizon]):
     takes_binary = True
     takes_curves = True
     has_pairs = False
+    has_controls = True
     ending = HORIZON_END
 
     def setting(self, sample: Sample, horizon: Horizon) -> AtHorizon:

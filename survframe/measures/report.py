@@ -40,6 +40,7 @@ class Report(Measure[Sample]):
     main = "estimate"
     takes_binary = True
     takes_curves = True
+    has_controls = True
     ending = HORIZON_END
     calibrator: ClassVar[type[CalibrationSummary]] = CalibrationSummary
 

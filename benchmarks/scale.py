@@ -28,13 +28,17 @@ CALLS = {
 }
 
 
-def write(folder, rows):
-    for seed, start in enumerate(range(0, rows, ROWS_OF_A_FILE)):
-        random, size = np.random.default_rng(seed), min(ROWS_OF_A_FILE, rows - start)
-        score = random.normal(size=size)
-        event, end = random.exponential(np.exp(-score)), random.exponential(2, size)
-        columns = {"time": np.minimum(event, end), "status": event <= end, "score": score}
-        pl.DataFrame(columns).write_parquet(folder / f"{seed}.parquet")
+def written(folder, rows):
+    """The files that hold so many rows. Those that the folder lacks are written."""
+    paths = [folder / f"{seed}.parquet" for seed in range(rows // ROWS_OF_A_FILE)]
+    for seed, path in enumerate(paths):
+        if not path.exists():
+            random = np.random.default_rng(seed)
+            score = random.normal(size=ROWS_OF_A_FILE)
+            event, end = random.exponential(np.exp(-score)), random.exponential(2, len(score))
+            columns = {"time": np.minimum(event, end), "status": event <= end, "score": score}
+            pl.DataFrame(columns).write_parquet(path)
+    return [*map(str, paths)]
 
 
 @contextmanager
@@ -44,7 +48,7 @@ def dask():
 
     options = {"threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", n_workers=2, **options) as cluster, cluster.get_client():
-        yield lambda call, path: pl.from_pandas(call(dd.read_parquet(path).surv).compute())
+        yield lambda call, paths: pl.from_pandas(call(dd.read_parquet(paths).surv).compute())
 
 
 @contextmanager
@@ -60,7 +64,10 @@ def spark():
     }
     with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
         read = session.read.parquet
-        yield lambda call, path: pl.from_arrow(call(survframe.surv(read(path))).toArrow())
+        yield lambda call, paths: pl.from_arrow(call(survframe.surv(read(*paths))).toArrow())
+
+
+ENGINES = {"dask": dask, "spark": spark}
 
 
 @contextmanager
@@ -90,25 +97,30 @@ def cpu_seconds():
     return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
+def check(engine, paths, names):
+    with ENGINES[engine]() as run:
+        for name in names:
+            with peaks() as most:
+                start, used, result = time.perf_counter(), cpu_seconds(), run(CALLS[name], paths)
+                took = f"{time.perf_counter() - start:.0f} s, CPU {cpu_seconds() - used:.0f} s"
+            print(f"{len(paths) * ROWS_OF_A_FILE:,} {name}: {took}, MB {most}", end="", flush=True)
+            whole = CALLS[name](pl.read_parquet(paths).surv)
+            expected, found = (x.select(pl.col(pl.Float64)).to_numpy() for x in (whole, result))
+            print(f", gap {np.nanmax(abs(found - expected) / (abs(expected) + 1e-300)):.0e}")
+            np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", choices=["dask", "spark"])
-    parser.add_argument("sizes", type=int, nargs="+")
+    parser.add_argument("engine", choices=ENGINES)
+    parser.add_argument("sizes", type=int, nargs="+", help="rows, in whole millions")
+    parser.add_argument("--calls", nargs="+", choices=CALLS, default=["concordance", "auc"])
+    parser.add_argument("--folder", help="where the Parquet files are kept between runs")
     arguments = parser.parse_args()
-    for rows in arguments.sizes:
-        with tempfile.TemporaryDirectory() as path:
-            write(Path(path), rows)
-            with {"dask": dask, "spark": spark}[arguments.engine]() as run:
-                for name, call in CALLS.items():
-                    with peaks() as most:
-                        start, used, result = time.perf_counter(), cpu_seconds(), run(call, path)
-                        took = (
-                            f"{time.perf_counter() - start:.0f} s, CPU {cpu_seconds() - used:.0f} s"
-                        )
-                    whole = call(pl.read_parquet(f"{path}/*.parquet").surv)
-                    gap = max(abs(result[x][0] / whole[x][0] - 1) for x in (name, "se"))
-                    print(f"{rows:,} {name}: {took}, MB {most}, gap {gap:.0e}", flush=True)
-                    assert gap < 1e-9
+    with tempfile.TemporaryDirectory() as temporary:
+        for rows in arguments.sizes:
+            paths = written(Path(arguments.folder or temporary), rows)
+            check(arguments.engine, paths, arguments.calls)
 
 
 if __name__ == "__main__":

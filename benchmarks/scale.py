@@ -1,9 +1,9 @@
 """One cohort of continuous rows on workers too small to hold it.
 
-    python -m benchmarks.scale dask 10_000_000 20_000_000
+    python -m benchmarks.scale dask 50_000_000 100_000_000
 
-It writes each size to Parquet in a temporary folder, runs the concordance and the AUC on two
-workers of 1.5 GB, and compares them and their errors with those of polars.
+It writes each size to Parquet, runs the concordance and the AUC, or other `--calls`, on two
+workers of 1.5 GB, and compares every number of the results with that of polars.
 """
 
 import argparse
@@ -25,6 +25,9 @@ ROWS_OF_A_FILE = 1_000_000
 CALLS = {
     "concordance": lambda surv: surv.concordance("time", "status", "score"),
     "auc": lambda surv: surv.auc("time", "status", "score", times=1.0),
+    "rank_test": lambda surv: surv.rank_test("time", "status", "arm", weight="peto"),
+    "calibration": lambda surv: surv.calibration("time", "status", "risk", times=1.0),
+    "by": lambda surv: surv.concordance("time", "status", "score", by="site"),
 }
 
 
@@ -37,6 +40,9 @@ def written(folder, rows):
             score = random.normal(size=ROWS_OF_A_FILE)
             event, end = random.exponential(np.exp(-score)), random.exponential(2, len(score))
             columns = {"time": np.minimum(event, end), "status": event <= end, "score": score}
+            columns["arm"] = score + random.normal(0, 10, len(score)) > 0
+            columns["risk"] = -np.expm1(-np.exp(score))
+            columns["site"] = random.integers(-90, 10, len(score)).clip(0)  # One is huge.
             pl.DataFrame(columns).write_parquet(path)
     return [*map(str, paths)]
 
@@ -104,7 +110,7 @@ def check(engine, paths, names):
                 start, used, result = time.perf_counter(), cpu_seconds(), run(CALLS[name], paths)
                 took = f"{time.perf_counter() - start:.0f} s, CPU {cpu_seconds() - used:.0f} s"
             print(f"{len(paths) * ROWS_OF_A_FILE:,} {name}: {took}, MB {most}", end="", flush=True)
-            whole = CALLS[name](pl.read_parquet(paths).surv)
+            whole = CALLS[name](pl.scan_parquet(paths).surv).collect()
             expected, found = (x.select(pl.col(pl.Float64)).to_numpy() for x in (whole, result))
             print(f", gap {np.nanmax(abs(found - expected) / (abs(expected) + 1e-300)):.0e}")
             np.testing.assert_allclose(found, expected, rtol=1e-9)

@@ -148,6 +148,7 @@ def in_pieces(monkeypatch):
     monkeypatch.setattr("survframe.execution.pieces.FEWEST_ROWS", 1)
     monkeypatch.setattr("survframe.accessors.dask._is_in_memory", lambda _: False)
     monkeypatch.setattr("survframe.accessors.dask._MANY_PARTITIONS", 1)
+    monkeypatch.setattr("survframe.accessors.dask.MOST_PIECES", 4)
     monkeypatch.setattr("survframe.accessors.spark._count_pieces", lambda _: 4)
 
 
@@ -157,14 +158,15 @@ def in_pieces(monkeypatch):
     [
         ("constant score", "concordance", {"weight": "S/G"}, 400),
         ("one dominant time", "compare_auc", {"reference": "other", "times": 2}, 400),
-        ("continuous", "brier", {"times": 2, "cluster": "family", "case_weight": "sampling"}, 400),
-        ("tied", "kaplan_meier", {"times": [1, 3]}, 400),
-        ("continuous", "concordance", {"weight": ["n", "S"]}, 0),
+        ("continuous", "calibration", {"times": 2, "bins": 3, "cluster": "family"}, 400),
+        ("tied", "rank_test", {"weight": "peto", "detail": True, "by": "site"}, 400),
+        ("continuous", "kaplan_meier", {"times": [1, 3]}, 0),
     ],
 )
 def test_one_cohort_in_pieces(engine, shape, method, options, rows):
     frame = test_pieces.cohort().with_columns(**test_pieces.SHAPES[shape]).head(rows)
-    columns = ("time", "status", *{"brier": ["risk"], "kaplan_meier": []}.get(method, ["score"]))
+    third = {"calibration": ["risk"], "rank_test": ["arm"], "kaplan_meier": []}
+    columns = ("time", "status", *third.get(method, ["score"]))
     result, expected = (
         getattr(survframe.surv(x), method)(*columns, **options)
         for x in (engine.spread(frame), frame)
@@ -427,6 +429,25 @@ def test_dask_takes_the_dtypes_of_pandas(compute, by):
         for frame in (dd.from_pandas(whole, npartitions=4), whole)
     )
     assert_as_pandas(compute(result), expected)
+
+
+@SINGLE_MACHINE
+@pytest.mark.usefixtures("in_pieces")
+def test_dask_labels_keep_their_dtypes_in_pieces():
+    whole = test_pieces.cohort().to_pandas()
+    whole = whole.assign(
+        arm=whole["arm"].astype(pd.CategoricalDtype(["c", " ", "unused", "a", "b"])),
+        band=pd.cut(whole["risk"], [0.1, 0.9, 1]),
+        flag=(whole["risk"] > 0.05).astype("boolean").mask(whole["risk"] > 0.95),
+        day=pd.to_datetime(whole["site"].clip(2, 2), unit="D", utc=True),
+    )
+    result, expected = (
+        frame.surv.rank_test("time", "status", "arm", by=["band", "flag", "day"], detail=True)
+        for frame in (dd.from_pandas(whole, npartitions=2), whole)
+    )
+    assert "_scatter" in result.expr.tree_repr()
+    with config.set({"dataframe.shuffle.method": "disk"}):
+        assert_as_pandas(result.compute(scheduler="sync"), expected)
 
 
 @pytest.mark.usefixtures("dask")

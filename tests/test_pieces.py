@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import survframe
 from survframe.accessors.arrow import ArrowSurv
-from survframe.execution.pieces import Plan, can_cut
+from survframe.execution.pieces import Plan
+from survframe.execution.routes import can_cut
 from tests.frames import assert_same
 
 
@@ -45,6 +46,10 @@ def cohort(rows=400, seed=0):
             "sampling": random.exponential(size=rows) * (random.random(rows) < 0.9),
             "count": random.integers(0, 4, rows),
             "family": random.integers(0, 60, rows),
+            "arm": random.choice(["b", "a", "c", " "], rows),
+            "site": random.choice(
+                [1, 2, 3, 4, 5, np.nan], rows, p=np.array([1, 20, 1, 1, 1, 12]) / 36
+            ),
         }
     )
 
@@ -53,7 +58,7 @@ time, score, row = pl.col("time"), pl.col("score"), pl.int_range(pl.len())
 SHAPES = {
     "continuous": {},
     "tied": {"time": time.ceil().cast(int), "score": score.round().cast(int)},
-    "constant score": {"score": 1.0},
+    "constant score": {"score": 1.0, "risk": 0.5},
     "one dominant time": {"time": pl.when(row % 5 > 0).then(2.0).otherwise(time)},
     "rounding": {"time": time.ceil() * (1 + (row % 3 - 1) * 1e-15)},
     "perfect": {"score": -time},
@@ -66,13 +71,18 @@ SHAPES = {
         )
     },
     "one heavy weight": {"sampling": pl.when(row % 100 == 7).then(500.0).otherwise("sampling")},
-    "no scores": {"score": pl.lit(None, float)},
+    "no scores": {"score": pl.lit(None, float), "risk": pl.lit(None, float)},
+    "a bin ends early": {
+        "time": pl.when(pl.col("risk") < 0.4).then(time % 1).otherwise(time),
+        "status": pl.when(pl.col("risk") < 0.4).then(0).otherwise("status"),
+    },
 }
 DESIGNS = [
     {},
     {"case_weight": "sampling", "frequency": "count"},
     {"case_weight": "sampling", "frequency": "count", "cluster": "family"},
 ]
+TESTS = ["logrank", "gehan", "peto", "prentice", "tarone-ware", "fleming-harrington", "S/G"]
 CALLS = [
     lambda surv, **x: surv.concordance(
         "time", "status", "score", weight=["n", "S", "S/G", "I"], **x
@@ -90,6 +100,16 @@ CALLS = [
     lambda surv, **x: surv.kaplan_meier("time", "status", times=[0, 1, 2, 2.001, 9, 1e4], **x),
     lambda surv, **x: surv.cumulative_incidence(
         "time", "cause", event=1, competing=2, times=[2, 5, 1e4], **x
+    ),
+    lambda surv, **x: surv.calibration("time", "status", {2: "risk", 9: "late"}, bins=3, **x),
+    lambda surv, **x: surv.calibration(
+        "time", "cause", "risk", event=1, competing=2, times=3, bins=5, **x
+    ),
+    lambda surv, case_weight=None, cluster=None, **x: surv.rank_test(
+        "time", "status", "arm", weight=TESTS, rho=1, gamma=0.5, detail=True, **x
+    ),
+    lambda surv, case_weight=None, cluster=None, **x: surv.rank_test(
+        "time", "status", "family", tau=2, **x
     ),
 ]
 
@@ -116,11 +136,25 @@ def test_tiny_cohorts_have_the_same_notes(rows, count, seed, design, call):
     assert_same(call(InPieces(frame, count), **design), call(frame.surv, **design))
 
 
+@pytest.mark.parametrize("by", ["site", ["site", "arm"]])
+def test_huge_groups_are_cut_and_the_others_run_whole(by):
+    frame = cohort().with_columns(arm=pl.when(row % 9 > 0).then(pl.lit("a")).otherwise("arm"))
+    for call in CALLS if by == "site" else CALLS[1:2]:
+        assert_same(*(call(x, by=by, **DESIGNS[2]) for x in (InPieces(frame, 9), frame.surv)))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 400])
+def test_a_huge_group_that_stands_for_nobody(rows):
+    frame = cohort(rows).with_columns(count=(pl.col("site") != 2).cast(int))
+    assert_same(*(CALLS[1](x, by="site", frequency="count") for x in (InPieces(frame), frame.surv)))
+
+
 def test_durations_text_and_a_binary_outcome():
     frame = cohort().with_columns(
         days=pl.duration(days=time.ceil().cast(int)),
         state=pl.col("status").replace_strict({0: "on", 1: "Off"}),
         side=row % 2 == 0,
+        padded=pl.when(row % 2 == 0).then(pl.col("arm") + " ").otherwise("arm"),
     )
     options = {"times": timedelta(days=2), "event": "off", "higher": "survival"}
     for call in (
@@ -128,6 +162,8 @@ def test_durations_text_and_a_binary_outcome():
         lambda surv: surv.auc(None, "status", "score"),
         lambda surv: surv.brier(None, "status", "risk"),
         lambda surv: surv.concordance("time", None, "score"),
+        lambda surv: surv.calibration(None, "status", "risk"),
+        lambda surv: surv.rank_test("days", "status", "padded", weight="peto"),
     ):
         assert_same(call(InPieces(frame)), call(frame.surv))
 

@@ -27,9 +27,11 @@ from survframe.accessors.carried import (
     witnesses,
 )
 from survframe.errors import ColumnError
-from survframe.execution.messages import Message, Task
-from survframe.execution.pieces import MOST_PIECES, Plan, can_cut
+from survframe.execution.copies import distinct_rows
+from survframe.execution.messages import Message, Task, posted, received
+from survframe.execution.pieces import MOST_PIECES, Plan
 from survframe.execution.query import Query
+from survframe.execution.routes import can_cut
 from survframe.inputs.columns import Column, is_numeric
 from survframe.inputs.labels import partition, read_labels
 from survframe.inputs.numbers import to_numpy
@@ -40,6 +42,8 @@ from survframe.methods.binding import Found
 
 _PARTITIONS_MERGED_AT_ONCE = 8
 _MANY_PARTITIONS = 8
+_SPARE_PIECES = 32
+"""For partitions that are larger than a piece should be."""
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _HASH = carried("hash")
 
@@ -73,9 +77,11 @@ class DaskSurv(Surv[Any]):
         given = given if query.adds_columns else given[list(slots)]
         meta = _build(query, given._meta, _export(query, given._meta), query.empty_result())
         may_be_large = not _is_in_memory(given)
-        if may_be_large and can_cut(query) and given.npartitions >= _MANY_PARTITIONS:
-            return _in_pieces(Plan(query, min(2 * given.npartitions, MOST_PIECES)), given, meta)
         dtypes = _gather(given, _dtypes, pd.DataFrame(columns=list(slots), dtype=object))
+        is_large = may_be_large and given.npartitions >= _MANY_PARTITIONS
+        if is_large and can_cut(query) and all(_travels(x, given) for x in _labels(query)):
+            plan = Plan(query, min(given.npartitions + _SPARE_PIECES, MOST_PIECES))
+            return _in_pieces(plan, given, dtypes if _labels(query) else None, meta)
 
         rows = given.map_partitions(_unpack, meta=_unpack(given._meta))
         distinct = [
@@ -87,7 +93,7 @@ class DaskSurv(Surv[Any]):
             hashed = rows._meta.assign(**{_HASH: np.uint64(0)})
             rows = rows.map_partitions(_with_hash, query, meta=hashed).shuffle(_HASH)
         elif query.takes_counts:
-            rows = _count_identical(rows, merge)
+            rows = _count_identical(rows, query, merge)
         else:
             rows = merge(rows, 1)
         result = rows.map_partitions(_run, dtypes, query, meta=meta, clear_divisions=True)
@@ -105,42 +111,75 @@ def _is_in_memory(frame: Any) -> bool:
     return set(sources) == {"FromPandas"}
 
 
-def _in_pieces(plan: Plan, given: Any, meta: pd.DataFrame) -> Any:
-    mail = given.map_partitions(_scatter, plan, meta=_posted([]), clear_divisions=True)
+def _labels(query: Query) -> tuple[Column, ...]:
+    """The columns whose order, and whose values, a result can show."""
+    return query.roles["by"] + query.roles["between"]
+
+
+def _travels(label: Column, given: Any) -> bool:
+    """Whether a label can go from piece to piece, as its plain value or as a category's code."""
+    kind = label.type
+    is_plain = kind == label.value_type and not isinstance(kind, pa.BaseExtensionType)
+    is_coded = isinstance(given._meta[carried(label.slot)].dtype, pd.CategoricalDtype)
+    return is_coded or (is_plain and kind != pa.null())
+
+
+def _in_pieces(plan: Plan, given: Any, dtypes: Any, meta: pd.DataFrame) -> Any:
+    mail = given.map_partitions(_scatter, dtypes, plan, meta=_posted([]), clear_divisions=True)
     last = dd.concat(list(plan.chains(mail, _exchange))).repartition(npartitions=1)
-    return last.map_partitions(_conclude, meta=meta, clear_divisions=True)
+    return last.map_partitions(_conclude, dtypes, meta=meta, clear_divisions=True)
 
 
 def _exchange(mail: Any, count: int, task: Task) -> Any:
     if count == 1:
         mail = mail.repartition(npartitions=1)
     else:
-        # A shuffle by hash would put several pieces in one partition, and one by "p2p" would copy
-        # them several times into memory that a worker cannot spill.
+        # A shuffle by hash would put several pieces in one partition.
         mail = mail.assign(part=mail["piece"] % count)
-        mail = mail.set_index("part", divisions=list(range(count + 1)), shuffle_method="tasks")
+        mail = mail.set_index("part", divisions=list(range(count + 1)))
     return mail.map_partitions(_handle, task, meta=_posted([]), clear_divisions=True)
 
 
 def _posted(messages: Iterable[Message]) -> pd.DataFrame:
-    mail = pd.DataFrame(list(messages), columns=Message._fields, dtype=object)
-    return mail.astype({"piece": np.int64})
+    """Bodies stay in Arrow's buffers. As objects they would fragment a worker's heap."""
+    binary = pa.large_binary()
+    mail: pd.DataFrame = posted(messages, binary).to_pandas(
+        types_mapper={binary: pd.ArrowDtype(binary)}.get
+    )
+    return mail
 
 
 def _received(mail: pd.DataFrame) -> Iterator[Message]:
-    return map(Message, *(mail[name].tolist() for name in Message._fields))
+    return received(pa.table({name: pa.array(mail[name]) for name in Message._fields}))
 
 
-def _scatter(rows: pd.DataFrame, plan: Plan) -> pd.DataFrame:
-    return _posted(plan.scatter(pa.table(local.table_of(_export(plan.query, _unpack(rows))))))
+def _scatter(rows: pd.DataFrame, dtypes: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    names = [carried(label.slot) for label in _labels(plan.query)]
+    rows = _unpack(rows).astype({name: _common(dtypes[name]) for name in names})
+    table = dict(local.table_of(_export(plan.query, rows)))
+    for label in _labels(plan.query):
+        if isinstance(rows[carried(label.slot)].dtype, pd.CategoricalDtype):
+            codes, missing = read_labels(*_as_found(label, rows[carried(label.slot)]))
+            table[label.slot] = pa.array(codes, pa.int64(), mask=missing)
+    return _posted(plan.scatter(pa.table(table)))
 
 
 def _handle(mail: pd.DataFrame, task: Task) -> pd.DataFrame:
     return _posted(task(_received(mail)))
 
 
-def _conclude(mail: pd.DataFrame) -> pd.DataFrame:
-    return local.build(*Plan.result(_received(mail)), {}, mail)
+def _conclude(mail: pd.DataFrame, dtypes: pd.DataFrame) -> pd.DataFrame:
+    (query, result), sources = Plan.result(_received(mail)), {}
+    for name, label in query.schema.items():
+        if isinstance(label, Column):
+            values, dtype = result[name], _common(dtypes[carried(label.slot)])
+            if isinstance(dtype, pd.CategoricalDtype):
+                series = pd.Series(pd.Categorical.from_codes(values.fill_null(-1), dtype=dtype))
+            else:
+                series = values.to_pandas(integer_object_nulls=True).astype(dtype)
+            sources[label.slot] = local.export(series, label.argument, name)
+            result[name] = pa.array(np.arange(len(series)))
+    return local.build(query, result, sources, mail)
 
 
 def _gather(rows: Any, summarise: Any, meta: Any, *arguments: Any) -> Any:
@@ -235,19 +274,25 @@ def _memory() -> int | None:
         return None
 
 
-def _count_identical(rows: Any, merge: Callable[[Any, int], Any]) -> Any:
+def _count_identical(rows: Any, query: Query, merge: Callable[[Any, int], Any]) -> Any:
     rows = rows.assign(**{carried(COPIES): 1})
     while rows.npartitions > 1:
         fewer = math.ceil(rows.npartitions / _PARTITIONS_MERGED_AT_ONCE)
-        counted = rows.map_partitions(_add_copies, meta=rows._meta, clear_divisions=True)
+        counted = rows.map_partitions(_add_copies, query, meta=rows._meta, clear_divisions=True)
         rows = merge(counted, fewer)
     return rows
 
 
-def _add_copies(rows: pd.DataFrame) -> pd.DataFrame:
-    *values, copies = rows.columns
-    groups = rows[copies].groupby([_hashable(rows[v]) for v in values], dropna=False, sort=False)
-    return groups.sum().reset_index().astype(rows.dtypes.to_dict())
+def _add_copies(rows: pd.DataFrame, query: Query) -> pd.DataFrame:
+    places, copies = distinct_rows(_table(rows, _export(query, rows)))
+    return rows.take(places).assign(**{carried(COPIES): copies}).reset_index(drop=True)
+
+
+def _table(rows: pd.DataFrame, sources: Mapping[str, local.Source]) -> dict[str, Any]:
+    table = dict(local.table_of(sources))
+    if carried(COPIES) in rows:
+        table[COPIES] = pa.chunked_array([rows[carried(COPIES)].to_numpy()])
+    return table
 
 
 def _export(query: Query, rows: pd.DataFrame) -> dict[str, local.Source]:
@@ -263,9 +308,7 @@ def _run(rows: pd.DataFrame, dtypes: pd.DataFrame, query: Query) -> pd.DataFrame
     check_room(len(rows), _memory())
     rows = rows.astype({name: _common(dtypes[name]) for name in dtypes})
     sources = _export(query, rows)
-    table = dict(local.table_of(sources))
-    if carried(COPIES) in rows:
-        table[COPIES] = pa.chunked_array([rows[carried(COPIES)].to_numpy()])
+    table = _table(rows, sources)
     query = query.retyped(table)
     return _build(query, rows, sources, query.run(as_part(query, table)))
 

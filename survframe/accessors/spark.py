@@ -24,9 +24,10 @@ from survframe.accessors.carried import (
     witnesses,
 )
 from survframe.errors import ColumnError
-from survframe.execution.messages import Message, Task
-from survframe.execution.pieces import MOST_PIECES, Plan, can_cut
+from survframe.execution.messages import Message, Task, posted, received
+from survframe.execution.pieces import MOST_PIECES, Plan
 from survframe.execution.query import Query
+from survframe.execution.routes import can_cut
 from survframe.inputs.columns import Column, absent, is_text
 from survframe.inputs.reader import COPIES
 from survframe.methods import Surv
@@ -34,7 +35,7 @@ from survframe.methods.aliases import IntoColumn
 from survframe.methods.binding import Found
 
 _PLACE = "place"
-_MAIL = "piece long, step string, body binary"
+_MAIL = "piece long, step string, body binary, offset long"
 _BYTES_OF_A_PIECE = 16 * 2**20
 _MANY_PIECES = 4
 _UNKNOWN_SIZE = 2**50
@@ -90,17 +91,7 @@ class SparkSurv(Surv[DataFrame]):
         if can_cut(query) and (count := _count_pieces(rows)) >= _MANY_PIECES:
             result = _in_pieces(Plan(query, count), rows, schema)
         else:
-            rows = _distribute(query, rows)
-            result = rows.mapInArrow(partial(_run, query), schema)
-
-        if checked := [rows.schema[carried(column.slot)] for column in checked_together(query)]:
-            # This takes the same shuffled rows whole, so Spark computes them once.
-            seen = types.StructType([types.StructField(f.name, f.dataType) for f in checked])
-            distinct = rows.mapInArrow(partial(_witnesses, seen.names), seen).repartition(1)
-            result = result.union(distinct.mapInArrow(partial(_check, query), schema))
-        if query.spreads and not query.adds_columns:
-            keys = map(functions.asc_nulls_last, schema.names[: len(query.roles["by"])])
-            result = result.repartition(1).sortWithinPartitions(*keys, _PLACE)
+            result = _gathered(query, _distribute(query, rows), schema)
         return result.select(*(functions.col(str(place)).alias(name) for place, name in places))
 
     def _layout(self, query: Query, kept: list[str]) -> list[tuple[int, str]]:
@@ -147,18 +138,13 @@ def _in_pieces(plan: Plan, rows: DataFrame, schema: types.StructType) -> DataFra
 
 def _exchange(mail: DataFrame, count: int, task: Task) -> DataFrame:
     def handle(table: pa.Table) -> pa.Table:
-        return _posted(task(_received(table)))
+        return _posted(task(received(table)))
 
     return mail.groupBy("piece").applyInArrow(handle, _MAIL)
 
 
 def _posted(messages: Iterable[Message]) -> pa.Table:
-    schema = pa.schema({"piece": pa.int64(), "step": pa.string(), "body": pa.binary()})
-    return pa.Table.from_pylist([message._asdict() for message in messages], schema)
-
-
-def _received(mail: pa.Table) -> Iterator[Message]:
-    return (Message(**message) for message in mail.to_pylist())
+    return posted(messages, pa.binary())
 
 
 def _scatter(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -171,8 +157,21 @@ def _scatter(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Recor
 
 
 def _conclude(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    _, result = Plan.result(_received(pa.Table.from_batches(batches)))
+    _, result = Plan.result(received(pa.Table.from_batches(batches)))
     yield from _numbered(list(result.values()))
+
+
+def _gathered(query: Query, rows: DataFrame, schema: types.StructType) -> DataFrame:
+    result = rows.mapInArrow(partial(_run, query), schema)
+    if checked := [rows.schema[carried(column.slot)] for column in checked_together(query)]:
+        # This takes the same shuffled rows whole, so Spark computes them once.
+        seen = types.StructType([types.StructField(f.name, f.dataType) for f in checked])
+        distinct = rows.mapInArrow(partial(_witnesses, seen.names), seen).repartition(1)
+        result = result.union(distinct.mapInArrow(partial(_check, query), schema))
+    if query.spreads and not query.adds_columns:
+        keys = map(functions.asc_nulls_last, schema.names[: len(query.roles["by"])])
+        result = result.repartition(1).sortWithinPartitions(*keys, _PLACE)
+    return result
 
 
 def _distribute(query: Query, rows: DataFrame) -> DataFrame:

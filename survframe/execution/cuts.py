@@ -76,16 +76,16 @@ class Cut:
         return np.where((before[near] < times) & (times <= through[near]), self.edges[near], times)
 
     def deal(
-        self, rows: Rows, run: Array, piece: Array, kind: str, masses: Sequence[str]
+        self, rows: Rows, run: Array, piece: Array, kind: Array, masses: Sequence[str]
     ) -> Iterator[tuple[Rows, Rows]]:
         """Each piece's own rows, and stand-ins with the masses of all the others.
 
         There is one for each `kind` below the piece, above it, and in each run that it shares.
         """
         width = 2 * self.count + 1
-        key = (rows[kind].astype(np.int64) * width + run) * self.count + piece
+        key = (kind.astype(np.int64) * width + run) * self.count + piece
         cells, first = _merged(rows, key, masses)
-        kinds, runs, pieces = cells[kind].astype(np.int64), run[first], piece[first]
+        kinds, runs, pieces = kind[first].astype(np.int64), run[first], piece[first]
         limits = pairwise([0, *self.place(self.edges)[0], width - 3])
         for index, own in enumerate(split(rows, piece, self.count)):
             (low, high), is_other = next(limits), pieces != index

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -9,16 +10,21 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
+Body = bytes | memoryview
 Mail = TypeVar("Mail")
 """Messages as an engine holds them, not yet computed."""
 
 
 class Message(NamedTuple):
-    """For a piece, at a step. Until that step it is passed on unopened."""
+    """For a piece, at a step. Until that step it is passed on unopened.
+
+    A group of `by` has the pieces from its `offset` on. Its steps number them from 0.
+    """
 
     piece: int
     step: str
-    body: bytes
+    body: Body
+    offset: int = 0
 
 
 Inbox = dict[str, list[Any]]
@@ -41,31 +47,56 @@ class _Packer(pickle.Pickler):
         return NotImplemented
 
 
-def send(piece: int, step: Callable[..., object], **parts: object) -> Message:
+def send(piece: int, step: Step | None, **parts: object) -> Message:
     _Packer(body := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(parts)
-    return Message(piece, step.__name__, body.getvalue())
+    return Message(piece, step.__name__ if step else "", body.getvalue())
 
 
-def deliver(step: Step, arguments: Sequence[object], messages: Iterable[Message]) -> list[Message]:
-    """Run a step for each piece that has messages for it."""
-    due: dict[int, list[bytes]] = defaultdict(list)
+def report(number: int, **parts: object) -> Message:
+    """A message for whoever writes a row of the result."""
+    return send(number, None, **parts)
+
+
+def posted(messages: Iterable[Message], binary: pa.DataType) -> pa.Table:
+    """Messages as an engine's rows, with bodies of its `binary` type."""
+    types = zip(Message._fields, (pa.int64(), pa.string(), binary, pa.int64()), strict=True)
+    return pa.Table.from_pylist([message._asdict() for message in messages], pa.schema(types))
+
+
+def received(mail: pa.Table) -> Iterator[Message]:
+    """The bodies are views of the engine's own memory."""
+    pieces, steps, offsets = (mail[name].to_pylist() for name in ("piece", "step", "offset"))
+    bodies = (memoryview(body.as_buffer()) for body in mail["body"])
+    return map(Message, pieces, steps, bodies, offsets)
+
+
+def shifted(messages: Iterable[Message], offset: int) -> Iterator[Message]:
+    return (Message(x.piece + offset, x.step, x.body, x.offset + offset) for x in messages)
+
+
+def deliver(
+    steps: Sequence[Step], arguments: Sequence[object], messages: Iterable[Message]
+) -> list[Message]:
+    """Run some steps for each piece that has messages for them."""
+    named = {step.__name__: step for step in steps}
+    due: dict[tuple[str, int, int], list[Body]] = defaultdict(list)
     sent: list[Message] = []
     for message in messages:
-        if message.step == step.__name__:
-            due[message.piece].append(message.body)
+        if message.step in named:
+            due[message.step, message.piece, message.offset].append(message.body)
         else:
             sent.append(message)
     with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
-        for piece, bodies in due.items():
-            sent += step(piece, opened(bodies), *arguments)
+        for (name, piece, offset), bodies in due.items():
+            sent += shifted(named[name](piece - offset, opened(bodies), *arguments), offset)
     pa.default_memory_pool().release_unused()  # Or a worker would count it as in use.
     return sent
 
 
-def opened(bodies: Sequence[bytes]) -> Inbox:
+def opened(bodies: Sequence[Body]) -> Inbox:
     """The parts by name, in an order that is the same if an engine runs the task again."""
     inbox: Inbox = defaultdict(list)
-    for body in sorted(bodies):
+    for body in sorted(bodies, key=zlib.crc32):
         for name, part in pickle.loads(body).items():
             inbox[name].append(part)
     return inbox

@@ -15,16 +15,20 @@ from survframe.estimators.pairs import Counts, count_ties, earlier_mass, wins
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions, Score
 from survframe.estimators.time_weights import PETO, TIME_WEIGHTS, influence_of_sum
-from survframe.execution.cuts import Rows, join, take
+from survframe.execution.cuts import Rows, digest, join, take
+from survframe.execution.job import Job
 from survframe.inference.estimate import Estimate
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.numbers import Values
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Mask, Matrix
 from survframe.kernels.rank_tree import Pass
-from survframe.kernels.records import CENSORED
+from survframe.kernels.records import CENSORED, EVENT
 from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import cross, factorize
+from survframe.measures.auc import Auc
+from survframe.measures.brier import Brier
+from survframe.measures.concordance import Concordance
 from survframe.measures.measure import Target
 
 KINDS = 4
@@ -36,6 +40,15 @@ def as_cohort(roles: ColumnRoles, rows: Rows) -> Cohort:
     clusters = {column.slot: rows["cluster"] for column in roles["cluster"] if "cluster" in rows}
     columns = {name: Values(values) for name, values in (rows | clusters).items()}
     return Cohort(roles, {}, columns, Partition.whole(len(rows["time"])), np.zeros(1))
+
+
+def past(size: float, at_risk: float, events: float) -> Rows:
+    """Two rows before time 1, which take a cohort's size down to those at risk."""
+    return {
+        "time": np.array([-1, 0]),
+        "status": np.array([CENSORED, EVENT], np.int8),
+        "weight": np.array([max(size - at_risk - events, 0), events]),
+    }
 
 
 class Influences(NamedTuple):
@@ -50,6 +63,7 @@ class Influences(NamedTuple):
     totals: Floats
     drift: Floats
     growth: float = 1.0
+    bin: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +120,10 @@ class Slab:
     def growth(self) -> float:
         return float(self.cohort.risk_sets.factor(*PETO)[-1])
 
+    def digest(self) -> Rows:
+        rows = self.rows | {"time": self.by_row(self.cohort.risk_sets.time)}
+        return join(digest(rows, self.measure.horizons))
+
     def terms(self) -> list[Floats]:
         """Each record's term of each sum, where no pairs are needed to find them."""
         raise NotImplementedError
@@ -129,7 +147,8 @@ class CurveSlab(Slab):
     def terms(self) -> list[Floats]:
         risk_sets = self.cohort.risk_sets
         weights = risk_sets.factor(*PETO)
-        return [risk_sets.event_weights(weights, risk_sets.until(x)) for x in self.measure.times]
+        horizons = [self.target.horizon] if self.target.models else self.measure.times
+        return [risk_sets.event_weights(weights, risk_sets.until(x)) for x in horizons]
 
     def influence_of_sum(self, terms: Floats) -> Floats:
         risk_sets = self.cohort.risk_sets
@@ -254,6 +273,30 @@ class ConcordanceSlab(PairSlab):
 
     def influence_of_sum(self, terms: Floats) -> Floats:
         return terms  # The weights of time are held fixed.
+
+
+_KINDS_OF_SLAB = {Concordance: ConcordanceSlab, Auc: AucSlab, Brier: MeanSlab}
+
+
+def kind_of(job: Job) -> Any:
+    return _KINDS_OF_SLAB.get(type(job.query.statistic), CurveSlab)
+
+
+def slabs_of(job: Job, rows: Rows, others: Rows) -> list[Any]:
+    """The slabs that a piece's own rows are in."""
+    runs, other_runs = (job.times.place(part["time"])[0] for part in (rows, others))
+    return [
+        kind_of(job)(
+            job.query.roles,
+            job.target,
+            int(run),
+            bool(job.times.is_tied(int(run))),
+            take(rows, runs == run),
+            take(others, other_runs == run),
+            rows["weight"][runs > run].sum() + others["weight"][other_runs > run].sum(),
+        )
+        for run in np.flatnonzero(np.bincount(runs))
+    ]
 
 
 def outer_pairs(

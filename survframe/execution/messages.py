@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
-Body = bytes | memoryview
 Mail = TypeVar("Mail")
 """Messages as an engine holds them, not yet computed."""
 
@@ -23,7 +21,7 @@ class Message(NamedTuple):
 
     piece: int
     step: str
-    body: Body
+    body: bytes
     offset: int = 0
 
 
@@ -64,10 +62,7 @@ def posted(messages: Iterable[Message], binary: pa.DataType) -> pa.Table:
 
 
 def received(mail: pa.Table) -> Iterator[Message]:
-    """The bodies are views of the engine's own memory."""
-    pieces, steps, offsets = (mail[name].to_pylist() for name in ("piece", "step", "offset"))
-    bodies = (memoryview(body.as_buffer()) for body in mail["body"])
-    return map(Message, pieces, steps, bodies, offsets)
+    return map(Message, *(mail[name].to_pylist() for name in Message._fields))
 
 
 def shifted(messages: Iterable[Message], offset: int) -> Iterator[Message]:
@@ -79,7 +74,7 @@ def deliver(
 ) -> list[Message]:
     """Run some steps for each piece that has messages for them."""
     named = {step.__name__: step for step in steps}
-    due: dict[tuple[str, int, int], list[Body]] = defaultdict(list)
+    due: dict[tuple[str, int, int], list[bytes]] = defaultdict(list)
     sent: list[Message] = []
     for message in messages:
         if message.step in named:
@@ -87,16 +82,17 @@ def deliver(
         else:
             sent.append(message)
     with np.errstate(all="ignore"):  # What is undefined becomes NaN, and then null.
-        for (name, piece, offset), bodies in due.items():
-            sent += shifted(named[name](piece - offset, opened(bodies), *arguments), offset)
+        for name, piece, offset in list(due):
+            inbox = opened(due.pop((name, piece, offset)))
+            sent += shifted(named[name](piece - offset, inbox, *arguments), offset)
     pa.default_memory_pool().release_unused()  # Or a worker would count it as in use.
     return sent
 
 
-def opened(bodies: Sequence[Body]) -> Inbox:
+def opened(bodies: Iterable[bytes]) -> Inbox:
     """The parts by name, in an order that is the same if an engine runs the task again."""
     inbox: Inbox = defaultdict(list)
-    for body in sorted(bodies, key=zlib.crc32):
+    for body in sorted(bodies):
         for name, part in pickle.loads(body).items():
             inbox[name].append(part)
     return inbox

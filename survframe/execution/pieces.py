@@ -16,7 +16,7 @@ from survframe.execution.assembly import Result, assemble
 from survframe.execution.influences import add_up_subjects
 from survframe.execution.intake import read_rows, run_groups, scatter, with_labels
 from survframe.execution.job import targets
-from survframe.execution.messages import Body, Exchange, Inbox, Mail, Message, deliver, opened
+from survframe.execution.messages import Exchange, Inbox, Mail, Message, deliver, opened
 from survframe.execution.query import Query
 from survframe.execution.routes import route_of
 
@@ -54,7 +54,7 @@ class Plan:
 
         That holds the values of keys and arms, not their rows.
         """
-        groups: dict[int, dict[int, list[Body]]] = defaultdict(lambda: defaultdict(list))
+        groups: dict[int, dict[int, list[bytes]]] = defaultdict(lambda: defaultdict(list))
         for message in messages:
             groups[message.offset][message.piece].append(message.body)
         found: list[tuple[Query, Result]] = []

@@ -129,7 +129,7 @@ def _censored_alike(job: Job, digest: Cohort, inbox: Inbox) -> Cohort:
     """Three rows that have, at time 1, the G that the cohort has at the horizon."""
     risk_sets, survival = digest.risk_sets, _product(inbox["survival"])
     passing = risk_sets.record_at(risk_sets.at_risk(), risk_sets.passing(job.target.horizon), 0.0)
-    last = {"time": np.ones(1, np.int64), "status": np.int8([CENSORED]), "weight": passing}
+    last = {"time": np.ones(1, np.int64), "status": np.array([CENSORED], np.int8), "weight": passing}
     events = passing[0] / survival - passing[0] if survival else 0.0
     rows = join([past(risk_sets.size[0], passing[0], events), last])
     heaviest = np.full(3, max(inbox["heaviest"]))

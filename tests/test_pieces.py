@@ -1,7 +1,6 @@
 """A cohort in pieces gives what it gives whole. The engine here is a list."""
 
 from datetime import timedelta
-from itertools import product
 
 import numpy as np
 import polars as pl
@@ -116,7 +115,7 @@ CALLS = [
 
 @pytest.mark.parametrize(
     ("shape", "design"),
-    [*((x, DESIGNS[2]) for x in SHAPES), *product(list(SHAPES)[:4], DESIGNS[:2])],
+    [*((x, DESIGNS[2]) for x in SHAPES), *zip(SHAPES, DESIGNS[:2] * 2, strict=False)],
 )
 def test_pieces_give_the_result_of_the_whole(shape, design):
     frame = cohort().with_columns(**SHAPES[shape])

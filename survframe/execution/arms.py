@@ -19,7 +19,7 @@ from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels.rank_test import compare_arms
 from survframe.kernels.records import NEW_TIME
 from survframe.kernels.sorting import factorize
-from survframe.measures.rank_test import _count_arms, _covariance, _test
+from survframe.measures.rank_test import _count_arms, _covariance, _tempered, _test
 
 
 def send_arms(job: Job, cohort: Cohort) -> Iterator[Message]:
@@ -92,7 +92,9 @@ def conclude_test(job: Job, inbox: Inbox) -> Concluded:
             sums[..., places] += some
             overlap[np.ix_(places, places)] += shared.reshape(len(own), -1)
         observed, expected, magnitude = sums
-        statistic, df = _test(observed - expected, _covariance(overlap, width), magnitude)
+        covariance = _covariance(overlap, width)
+        statistic, df = _test(observed - expected, covariance, magnitude)
+        tempered = _tempered(statistic, observed, expected, covariance, magnitude)
         reasons = (
             *no_events(cohort),
             (np.array([width < 2]), "only one arm"),
@@ -101,7 +103,7 @@ def conclude_test(job: Job, inbox: Inbox) -> Concluded:
         found = {
             "statistic": statistic,
             "df": df,
-            "p_value": special.chdtrc(df, statistic),
+            "p_value": special.chdtrc(df, tempered),
             "note": note(*reasons),
             "observed": observed[0, : arms.count],
             "expected": expected[0, : arms.count],

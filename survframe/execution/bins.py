@@ -52,14 +52,14 @@ def weigh_bands(piece: int, inbox: Inbox) -> Iterator[Message]:
 def find_bins(piece: int, inbox: Inbox) -> Iterator[Message]:
     """A risk is past each quantile whose place is below it. Some bins stay empty."""
     (job,), (rows,), masses = inbox["job"], inbox.pop("rows"), np.sum(inbox["masses"], axis=0)
-    n, bins = masses.sum(), np.zeros(0, np.int16)
+    n, bins = masses.sum().round(6), np.zeros(0, np.int16)
     if len(rows["risk"]):
         count = int(min(job.target.measure.bins, n))
         levels = DistinctScores.of(rows["risk"], Partition.whole(len(rows["risk"])))
         runs, mass = job.scores["risk"].place(levels.values)[0], levels.mass(inbox["repeats"][0])
         by_run = Segments.of_sizes(np.bincount(runs))
         below = np.append(0, masses.cumsum())[runs] + by_run.shift(by_run.cumsum(mass), 0.0)
-        places = np.floor(np.arange(1, count) * (n - 1) / count)
+        places = np.floor(np.arange(1, count) * (n - 1) / count) + 1e-6  # For rounding.
         bins = places.searchsorted(below).astype(np.int16)[levels.of_row]
     yield from job.to_slabs(scan_bins, rows | {"bin": bins}, bins)
     yield send(piece, scan_bins, job=job)
@@ -129,7 +129,11 @@ def _censored_alike(job: Job, digest: Cohort, inbox: Inbox) -> Cohort:
     """Three rows that have, at time 1, the G that the cohort has at the horizon."""
     risk_sets, survival = digest.risk_sets, _product(inbox["survival"])
     passing = risk_sets.record_at(risk_sets.at_risk(), risk_sets.passing(job.target.horizon), 0.0)
-    last = {"time": np.ones(1, np.int64), "status": np.array([CENSORED], np.int8), "weight": passing}
+    last = {
+        "time": np.ones(1, np.int64),
+        "status": np.array([CENSORED], np.int8),
+        "weight": passing,
+    }
     events = passing[0] / survival - passing[0] if survival else 0.0
     rows = join([past(risk_sets.size[0], passing[0], events), last])
     heaviest = np.full(3, max(inbox["heaviest"]))

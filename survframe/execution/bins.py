@@ -8,7 +8,7 @@ import numpy as np
 from survframe.estimators.early_ends import flag_early_ends, with_any_event
 from survframe.estimators.sample import Sample
 from survframe.execution.conclusion import Concluded, counts_of, digested, estimates
-from survframe.execution.cuts import join, split
+from survframe.execution.cuts import Rows, join, split
 from survframe.execution.influences import scanned, to_subjects
 from survframe.execution.job import Job, rows_of
 from survframe.execution.messages import Inbox, Message, report, send
@@ -129,7 +129,7 @@ def _censored_alike(job: Job, digest: Cohort, inbox: Inbox) -> Cohort:
     """Three rows that have, at time 1, the G that the cohort has at the horizon."""
     risk_sets, survival = digest.risk_sets, _product(inbox["survival"])
     passing = risk_sets.record_at(risk_sets.at_risk(), risk_sets.passing(job.target.horizon), 0.0)
-    last = {
+    last: Rows = {
         "time": np.ones(1, np.int64),
         "status": np.array([CENSORED], np.int8),
         "weight": passing,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from benchmarks import peers
-from benchmarks.data import COVARIATES, GRID, HORIZON, HORIZONS, MOST_CURVES
+from benchmarks.data import COVARIATES, GRID, HORIZON, HORIZONS, MOST_CURVES, YEAR
 from survframe import Curve
 
 
@@ -109,11 +109,11 @@ CASES = {
     'auc, "hlp"': auc(peers.NEIGHBOURS, method="hlp"),
     'auc, "hlp_km"': auc(peers.PLUG_IN, method="hlp_km"),
     "bootstrap, 20 draws": Case(
-        "integrated_auc", options={"tau": 1, "n_boot": 20}, most_rows=10**6
+        "integrated_auc", options={"tau": YEAR, "n_boot": 20}, most_rows=10**6
     ),
     "roc": Case("roc", options=AT),
     "compare_auc": Case("compare_auc", PAIR, AT),
-    "integrated_auc": Case("integrated_auc", options={"tau": 1}),
+    "integrated_auc": Case("integrated_auc", options={"tau": YEAR}),
     "classification": Case("classification", options=AT | {"thresholds": 0.5}),
     "classification, 3 top shares": Case("classification", options=AT | {"top": [0.01, 0.05, 0.2]}),
     "incident_auc": Case("incident_auc"),

@@ -6,17 +6,17 @@ import polars as pl
 import survframe
 
 GROUPS = 10_000
-HORIZON = 0.5
-HORIZONS = list(np.linspace(0.1, 1.9, 10))
-GRID = list(np.linspace(0.1, 1.9, 100))
+YEAR, HORIZON = 365, 182.5
+HORIZONS = list(np.linspace(0.1, 1.9, 10) * YEAR)
+GRID = list(np.linspace(0.1, 1.9, 100) * YEAR)
 MOST_CURVES = 100_000
 COVARIATES = ["score", "other", "x2", "x3", "x4", "x5"]
 
 
 def cohort(rows, seed=2027):
-    """Continuous times, of which 30% are censored, and the columns that every option needs."""
+    """Continuous times in days, of which 30% are censored, and the columns of every option."""
     random = np.random.default_rng([seed, 1])  # With the seed alone, it would draw the score again.
-    frame = survframe.datasets.simulate(rows, seed=seed)
+    frame = survframe.datasets.simulate(rows, seed=seed).with_columns(pl.col("time") * YEAR)
     score = frame["score"].to_numpy()
     other = 0.8 * score + 0.6 * random.normal(size=rows)
     groups = min(GROUPS, max(rows // 10, 1))
@@ -25,8 +25,8 @@ def cohort(rows, seed=2027):
     return frame.with_columns(
         **{name: random.normal(size=rows) for name in COVARIATES[2:]},
         other=other,
-        risk=-np.expm1(-HORIZON * np.exp(np.minimum(score, 4))),
-        old_risk=-np.expm1(-HORIZON * np.exp(np.minimum(0.8 * other, 4))),
+        risk=-np.expm1(-HORIZON / YEAR * np.exp(np.minimum(score, 4))),
+        old_risk=-np.expm1(-HORIZON / YEAR * np.exp(np.minimum(0.8 * other, 4))),
         arm=random.integers(2, size=rows),
         stratum=random.integers(8, size=rows),
         subject=random.integers(rows // 4, size=rows),
@@ -35,24 +35,23 @@ def cohort(rows, seed=2027):
         uneven=uneven,
         lopsided=np.where(random.random(rows) < 0.95, -1, uneven),
         cause=pl.col("status") * random.choice([1, 2], rows, p=[0.6, 0.4]),
-        day=(pl.col("time") * 365).ceil(),
+        day=pl.col("time").ceil(),
         **(_curves(score, other) if rows <= MOST_CURVES else {}),
     )
 
 
 def _curves(score, other):
     """Two models' chances of survival. Those of the first cross."""
-    score, other = score[:, None], other[:, None]
+    score, other, years = score[:, None], other[:, None], np.divide(GRID, YEAR)
     hazards = {
-        "curve": np.exp(score) * GRID ** np.exp(0.2 * other),
-        "old_curve": np.exp(0.8 * other) * GRID,
+        "curve": np.exp(score) * years ** np.exp(0.2 * other),
+        "old_curve": np.exp(0.8 * other) * years,
     }
     return {name: pl.Series(np.exp(-hazard)) for name, hazard in hazards.items()}
 
 
 def whole_days(frame):
-    """Times that fall on whole days. They stay in years, as the horizons are."""
-    return frame.with_columns((pl.col("time") * 365).ceil() / 365)
+    return frame.with_columns(pl.col("time").ceil(), pl.col("^entry$").floor())
 
 
 def graded(frame):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.data import COVARIATES, GRID, HORIZON, HORIZONS
+from benchmarks.data import COVARIATES, GRID, HORIZON, HORIZONS, YEAR
 from benchmarks.measure import apart, seconds
 
 SKSURV_TIES = 2e-3  # Its weights differ where an event ties with a censoring.
@@ -121,7 +121,7 @@ def _in_r(options=""):
 
 def _score(column, metric, value):
     model = f"list(d${column}), Hist(time, status) ~ 1, d, null.model=FALSE"
-    times = HORIZON if metric == "Brier" else "seq(0.1, 1.9, length.out=10)"
+    times = HORIZON if metric == "Brier" else f"seq(0.1, 1.9, length.out=10) * {YEAR}"
     code = f"Score({model}, times={times}, metrics='{metric}')${metric}$score${value}[1]"
     return R("R riskRegression::Score", code)
 

@@ -40,6 +40,8 @@ def count_ties(
     risk_sets: RiskSets, label: Ranks, weight: Floats, frequency: Floats, event_weight: Floats
 ) -> dict[str, Floats]:
     """The pairs of events at one time, in each group."""
+    if not (risk_sets.has_ties or len(frequency)):
+        return dict.fromkeys(("tied_time", "tied_both"), np.zeros(risk_sets.groups.count))
     slabs = risk_sets.slabs
     ties = np.empty((2, slabs.count))
     scores = (label.rank, int(label.levels.max(initial=0)))

@@ -40,5 +40,5 @@ def ranked_pairs(prediction: Predictions) -> RankedPairs:
             risk_sets.strata, risk_sets.run_starts, risk_sets.status, order, pairing.events
         )
 
-    may_tie = order.has_ties and not risk_sets.run_starts.all()
+    may_tie = order.has_ties and risk_sets.has_ties
     return RankedPairs(cohort, order.ranks if may_tie else Ranks(NO_INDICES, NO_INTS), find_wins)

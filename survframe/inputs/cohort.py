@@ -13,6 +13,7 @@ from survframe.inputs.numbers import Values, any_of
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Ints, Mask
+from survframe.kernels.columns import equal
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import cross, factorize, nest
@@ -113,7 +114,7 @@ class Cohort:
 
     @cached
     def n_events(self) -> Floats:
-        return self.count(self["status"] == EVENT)
+        return self.count(equal(self["status"], EVENT))
 
     @property
     def counts(self) -> dict[str, Floats]:

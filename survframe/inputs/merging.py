@@ -5,50 +5,42 @@ from collections.abc import Mapping
 import numpy as np
 
 from survframe.inputs.numbers import Values
-from survframe.kernels.arrays import NO_BYTES, NO_INDICES, Array, Ints
+from survframe.kernels.arrays import NO_BYTES, NO_INDICES, Array, Bytes, Ints
 from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
+from survframe.kernels.records import STATUSES
 from survframe.kernels.segments import Partition
 
 _SAMPLED, _LONGEST_STEP = 512, 997
-_MOST_KINDS = 127
 
 
 def merged(columns: Mapping[str, Values], rows: int) -> tuple[dict[str, Values], Ints] | None:
     """The distinct rows, and a place at which each stands. None if they are too many."""
     if rows < FEWEST_ROWS:
         return None
-    keys = [values.array for slot, values in columns.items() if slot != "frequency"]
-    keys += [values.missing for values in columns.values() if values.missing is not None]
-    most = rows // ROWS_IN_A_CELL
+    keys = [x.array for slot, x in columns.items() if slot not in ("status", "frequency")]
+    keys += [x.missing for x in columns.values() if x.missing is not None]
+    status, most = columns["status"].array, rows // ROWS_IN_A_CELL
     # A sample has no more values than the whole, and costs next to nothing.
-    if (
-        _cells([key[:: min(rows // _SAMPLED, _LONGEST_STEP)].copy() for key in keys], most) is None
-        or (cells := _cells(keys, most)) is None
-    ):
+    step = min(rows // _SAMPLED, _LONGEST_STEP)
+    if _cells(NO_BYTES, [key[::step].copy() for key in keys], most // 2) is None:
         return None
-    counts = (
-        cells.sum(columns["frequency"].array) if "frequency" in columns else cells.segments.sizes
-    )
-    filled = np.flatnonzero(cells.segments.sizes)
+    if (cells := _cells(status, keys, 2 * most)) is None:  # Half of the statuses seldom occur.
+        return None
+    sizes = cells.segments.sizes
+    counts = cells.sum(columns["frequency"].array) if "frequency" in columns else sizes
+    filled = sizes.nonzero()[0]
     examples = cells.examples[filled]
     few = {slot: values.take(examples) for slot, values in columns.items()}
     few["frequency"] = few.get("frequency", Values(counts))._replace(array=counts[filled] * 1.0)
     return few, examples
 
 
-def _cells(keys: list[Array], most: int) -> Partition | None:
-    """Cross the values of some columns, unless that gives more than `most` cells."""
-    flags, kinds = np.zeros(len(keys[0]), np.int8), 1
-    for key in (key for key in keys if key.itemsize == 1):
-        codes = key.view(np.int8) & 3  # Statuses and flags differ in their last two bits.
-        if kinds * (size := int(codes.max()) + 1) > _MOST_KINDS:
+def _cells(status: Bytes, keys: list[Array], most: int) -> Partition | None:
+    """Cross any status with some columns, unless that gives more than `most` cells."""
+    cells, count = NO_INDICES, len(STATUSES) if len(status) else 1
+    for key in keys:
+        if not (found := tally(key if key.itemsize == 8 else key.astype(np.int64), most // count)):
             return None
-        flags, kinds = codes if kinds == 1 else flags * np.int8(size) + codes, kinds * size
-    cells, count = NO_INDICES, 1
-    for key in (key for key in keys if key.itemsize > 1):
-        if not (found := tally(key, most // (count * kinds))):
-            return None
-        size = len(found.values)
-        cells = found.cells(cells, np.arange(size, dtype=np.int32), size, flags, kinds)
-        count, flags, kinds = count * size * kinds, NO_BYTES, 1
+        cells = found.cells(cells, np.arange(len(found.values), dtype=np.int32), status)
+        count, status = count * len(found.values), NO_BYTES
     return Partition(cells, count, len(cells))

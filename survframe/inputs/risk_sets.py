@@ -93,6 +93,11 @@ class RiskSets:
         """Each record's time. Much needs only their order, and so is spared this memory."""
         return self.find_time()
 
+    @property
+    def has_ties(self) -> bool:
+        """Whether any block has several records."""
+        return bool(np.count_nonzero(self.run_starts) <= len(self))
+
     @cached
     def places(self) -> Indices:
         """Each row's record, if none enters late."""
@@ -305,13 +310,11 @@ def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
     in_order, _, _, apart = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
     if not apart.all():
         return None
-    kind = status + np.int8(1)
-    kind ^= kind >> 1  # Each status's place among `STATUSES`.
-    codes = few.cells(strata.codes, invert(in_order), size, kind, kinds)
+    codes = few.cells(strata.codes, invert(in_order), status)
     cells = Partition(codes, strata.count * size * kinds, rows)
     filled = np.flatnonzero(cells.segments.sizes)
     blocks = Segments(np.append(cells.segments.starts[filled], rows))
-    status, run_starts = kind, empty(rows + 1, np.int8)
+    status, run_starts = empty(rows, np.int8), empty(rows + 1, np.int8)
     scans.fill_cells(blocks.offsets, filled, status, run_starts)
     run_starts[-1], times = scans.NEW_TIME, few.values[in_order][filled // kinds % size]
     return cells.order(), lambda: blocks.spread(times), status, run_starts

@@ -9,11 +9,13 @@ from survframe.kernels.arrays import (
     Bytes,
     Indices,
     Ints,
+    OutBytes,
     OutIndices,
     OutInts,
     empty,
 )
 from survframe.kernels.compile import helper, scan, span
+from survframe.kernels.records import ENTRY, STATUSES
 from survframe.kernels.threads import even_offsets
 
 FEWEST_ROWS = 50_000
@@ -23,6 +25,10 @@ ROWS_IN_A_CELL = 4
 _MOST_VALUES = 1 << 15  # Ninety years of days.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _PROBED = 4096
+_TILE = 1024
+# Each status's place in the order of records. A missing one takes that of entries.
+_KINDS = np.full(256, STATUSES.index(ENTRY), np.int32)
+_KINDS[list(STATUSES)] = range(len(STATUSES))
 
 
 class Tally(NamedTuple):
@@ -32,25 +38,36 @@ class Tally(NamedTuple):
     places: Indices
     codes: Indices
 
-    def cells(
-        self, outer: Indices, places: Indices, count: int, inner: Bytes, kinds: int
-    ) -> Indices:
-        """Number each row by an outer code, one of `count` places, and one of some inner kinds.
-
-        It uses up `codes`.
-        """
-        shares = even_offsets(len(self.codes))
-        _cross(
-            shares, outer, count * kinds, places[self.places] * np.int32(kinds), inner, self.codes
-        )
+    def cells(self, outer: Indices, levels: Indices, status: Bytes) -> Indices:
+        """Number the rows by any outer code, their level, and any status. It uses up `codes`."""
+        kinds = np.int32(len(STATUSES) if len(status) else 1)
+        middle = (len(levels) * int(kinds), levels[self.places] * kinds)
+        _cross(even_offsets(len(self.codes)), outer, *middle, status, _KINDS, self.codes)
         return self.codes
 
 
 def tally(values: Array, most: int) -> Tally | None:
-    """Tally float64 or int64 values by their bits. None if there are more than `most`."""
+    """Tally float64 or int64 values. None if there are more than `most`."""
     most, shares = min(most, _MOST_VALUES), even_offsets(len(values))
-    found, counts = np.empty((len(shares) - 1, most), np.int64), np.empty(len(shares) - 1, np.int64)
     codes = empty(len(values), np.int32)
+    found = _of_whole_numbers(values, shares, codes) or _by_hashing(values, most, shares, codes)
+    return found if found and len(found.values) <= most else None
+
+
+def _of_whole_numbers(values: Array, shares: Ints, codes: OutIndices) -> Tally | None:
+    """Small whole numbers are their own codes."""
+    seen = np.zeros(_MOST_VALUES + 1, np.int8)
+    _see(shares, values.view(np.int64), values.dtype.kind == "f", seen, codes)
+    if seen[-1]:
+        return None
+    distinct = seen.view(bool).nonzero()[0]
+    places = np.zeros(distinct[-1] + 1, np.int32)
+    places[distinct] = np.arange(len(distinct))
+    return Tally(distinct.astype(values.dtype), places, codes)
+
+
+def _by_hashing(values: Array, most: int, shares: Ints, codes: OutIndices) -> Tally | None:
+    found, counts = np.empty((len(shares) - 1, most), np.int64), np.empty(len(shares) - 1, np.int64)
     _tally(shares, values.view(np.int64), most, found.ravel(), counts, codes)
     if counts.min() < 0:
         return None
@@ -58,7 +75,34 @@ def tally(values: Array, most: int) -> Tally | None:
     used = np.concatenate([np.arange(count) + share * most for share, count in enumerate(counts)])
     places = np.zeros(used[-1] + 1, np.int32)
     distinct, places[used] = np.unique(found.ravel()[used], return_inverse=True)
-    return Tally(distinct.view(values.dtype), places, codes) if len(distinct) <= most else None
+    return Tally(distinct.view(values.dtype), places, codes)
+
+
+@scan
+def _see(
+    first: int,
+    last: int,
+    offsets: Ints,
+    raw: Ints,
+    is_float: bool,
+    seen: OutBytes,
+    codes: OutIndices,
+) -> None:
+    """Mark the numbers that occur, or else the last place. Threads all write the same mark."""
+    floats, other = raw.view(np.float64), len(seen) - 1
+    for begin in range(offsets[first], offsets[last], _TILE):
+        rows = span(begin, min(begin + _TILE, offsets[last]))
+        for row in rows:
+            if is_float:
+                whole = np.int32(min(max(floats[row], 0.0), other))
+                codes[row] = whole if whole == floats[row] else other
+            else:
+                codes[row] = min(np.uint64(raw[row]), np.uint64(other))
+        for row in rows:
+            if not seen[np.uint32(codes[row])]:
+                seen[np.uint32(codes[row])] = 1
+        if seen[other]:
+            return
 
 
 @scan
@@ -118,9 +162,10 @@ def _cross(
     outer: Indices,
     stride: int,
     middle: Indices,
-    inner: Bytes,
+    status: Bytes,
+    kinds: Indices,
     codes: OutIndices,
 ) -> None:
     for row in span(offsets[first], offsets[last]):
-        cell = middle[np.uint32(codes[row])] + (inner[row] if len(inner) else 0)
+        cell = middle[np.uint32(codes[row])] + (kinds[np.uint8(status[row])] if len(status) else 0)
         codes[row] = cell + (outer[row] * stride if len(outer) else 0)

@@ -51,7 +51,7 @@ def count_tied_events(
     longest = ready = 0
     for segment in range(first, last):
         longest = max(longest, offsets[segment + 1] - offsets[segment])
-    room = 1 << _table_bits(longest, levels)
+    room = levels if levels <= _SPARSE else 1 << _table_bits(min(longest, levels))
     keys, masses = np.empty(room, np.int64), np.empty(room)
     for segment in range(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
@@ -62,11 +62,19 @@ def count_tied_events(
             while not run_starts[np.uint64(stop)]:
                 stop += 1
             if stop - start > 1 and event_weight[start]:
-                width = _table_bits(stop - start, levels)
-                while ready < 1 << width:
-                    keys[ready], ready = -1, ready + 1
-                table = (levels <= 1 << width, width, keys, masses)
-                pairs = _pairs_in_block(start, stop, rank, weight, event_weight, *table)
+                if levels <= _SPARSE:
+                    for k in span(start, stop if levels else start):
+                        masses[np.uint32(rank[k])] = 0.0
+                    pairs = _pairs_in_block(
+                        start, stop, rank, weight, event_weight, masses, None, 0
+                    )
+                else:
+                    width = _table_bits(min(stop - start, levels))
+                    while ready < 1 << width:
+                        keys[ready], ready = -1, ready + 1
+                    pairs = _pairs_in_block(
+                        start, stop, rank, weight, event_weight, masses, keys, width
+                    )
                 unequal, equal = unequal + pairs[0], equal + pairs[1]
             start = stop
         if len(frequency):
@@ -76,8 +84,18 @@ def count_tied_events(
 
 
 @helper
-def _table_bits(rows: int, levels: int) -> int:
-    return 64 - leading_zeros(min(levels, 4 * rows, _SPARSE + rows + rows // 4))
+def _table_bits(keys: int) -> int:
+    return 64 - leading_zeros(min(4 * keys, _SPARSE + keys + keys // 4))
+
+
+@helper
+def _slot(block: int, rank: int, keys: OutInts, width: int, masses: OutFloats) -> np.uint64:
+    """A rank's place in a hash table. What other blocks left there counts as empty."""
+    key, slot = block << 32 | rank, scatter(rank, width)
+    while (keys[slot] >> 32 == block) & (keys[slot] != key):
+        slot = (slot + np.uint64(1)) & np.uint64((1 << width) - 1)
+    keys[slot], masses[slot] = key, either(keys[slot] == key, masses[slot], 0.0)
+    return slot
 
 
 @helper
@@ -87,21 +105,19 @@ def _pairs_in_block(
     rank: Indices,
     weight: Floats,
     event_weight: Floats,
-    is_direct: bool,
-    width: int,
-    keys: OutInts,
     masses: OutFloats,
+    keys: OutInts | None,
+    width: int,
 ) -> tuple[float, float]:
-    """Those of unequal and of equal scores, by a hash table of the block and the rank."""
+    """Those of unequal and of equal scores. With no `keys`, `masses` has room for every rank."""
     unequal = equal = passed = same = 0.0
     for k in span(start, stop):
         if len(rank):
-            key = start << 32 | rank[k]
-            slot = np.uint64(rank[k]) if is_direct else scatter(rank[k], width)
-            while (keys[slot] >> 32 == start) & (keys[slot] != key):
-                slot = (slot + np.uint64(1)) & np.uint64((1 << width) - 1)
-            same = either(keys[slot] == key, masses[slot], 0.0)
-            keys[slot], masses[slot] = key, same + or_one(weight, k)
+            slot = (
+                np.uint64(rank[k]) if keys is None else _slot(start, rank[k], keys, width, masses)
+            )
+            same = masses[slot]
+            masses[slot] = same + or_one(weight, k)
         unequal += event_weight[k] * (passed - same)
         equal += event_weight[k] * same
         passed += or_one(weight, k)

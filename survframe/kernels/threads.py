@@ -25,6 +25,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _ROWS_WORTH_A_THREAD = 30_000
+_ROWS_IN_A_SPARE_TASK = 400_000
 _SCANS_IN_A_TASK = 8  # A lone scan is that much quicker, so it needs that many more rows.
 _crew: ContextVar["_Crew | None"] = ContextVar("survframe_crew", default=None)
 _within: ContextVar[tuple["_Batch", ...]] = ContextVar("survframe_batches", default=())
@@ -155,7 +156,9 @@ def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
     if count == 1 or (threads := available(rows // _SCANS_IN_A_TASK)) == 1:
         work(0, count)
         return
-    inner = offsets.searchsorted([rows * part // (4 * threads) for part in range(1, 4 * threads)])
+    # Spare tasks even out uneven work, but each costs a wait for the interpreter.
+    tasks = threads * min(1 + rows // (threads * _ROWS_IN_A_SPARE_TASK), 4)
+    inner = offsets.searchsorted([rows * task // tasks for task in range(1, tasks)])
     cuts = sorted({0, *inner.tolist(), count})
     in_parallel([partial(work, first, last) for first, last in pairwise(cuts)], rows)
 

@@ -12,7 +12,7 @@ from survframe.estimators.steps import Steps
 from survframe.estimators.time_weights import influence_over_time
 from survframe.inference.estimate import Estimate, snap_rounding
 from survframe.inputs.risk_sets import RiskSets
-from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask, empty
+from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, Mask, empty, zeros
 from survframe.kernels.rank_tree import Pass
 from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
 from survframe.kernels.segments import pick
@@ -170,41 +170,43 @@ class AreaCurve:
         )
         # At each cut, what a pair adds to the sum if it is in order, and what it takes anyway.
         each = rises * steps.times.broadcast(size) / self._pairs
-        gain, loss = (steps.gather(np.nan_to_num(x)) * followed for x in (each, each * self.auc))
+        gain, loss = (steps.gather(_or_zero(x)) * followed for x in (each, each * self.auc))
 
         def rest(values: Floats) -> Floats:
             return steps.remaining(values, risk_sets)
 
         is_counted = self.at.is_case & ~risk_sets.before(since)
         as_case = self._own_auc() * is_counted - rest(loss * controls)
-        as_passing = np.zeros(len(risk_sets))
+        as_passing = zeros(len(risk_sets))
         if not self.is_static:
-            ahead = rest(gain * scale)
+            ahead, weighted = rest(gain * scale), len(risk_sets.weight)
+            earning = np.multiply(mass, ahead, out=empty(len(mass)))
             later, earlier = self._sweep(
-                Pass(True, risk_sets.weights * ahead), Pass(False, mass * ahead)
+                Pass(True, risk_sets.weight * ahead if weighted else ahead), Pass(False, earning)
             )
-            as_case += ahead * beaten - later
-            as_passing = earlier_mass(risk_sets, mass * ahead) - earlier - ahead * outranking
-            as_passing = risk_sets.weights * (
-                as_passing - steps.running(loss * scale * cases, risk_sets)
-            )
-        terms = mass * as_case
+            as_case += ahead * beaten
+            as_case -= later
+            as_passing = earlier_mass(risk_sets, earning)
+            as_passing -= earlier
+            as_passing -= ahead * outranking
+            as_passing -= steps.running(loss * scale * cases, risk_sets)
+            if weighted:
+                as_passing *= risk_sets.weight
+        terms = np.multiply(mass, as_case, out=as_case)
         if len(lasting):
             terms += self._through_lasting(
                 rest(gain), rest(loss * cases), steps.strata.sum(loss * cases)
             )
         # The scale at a cut is the weight of time of the record there.
-        of_scale, is_inside = np.zeros(len(risk_sets)), weight > 0
-        of_scale[steps.cuts[is_inside]] = (scale * (gain * won - loss * cases * weight))[is_inside]
+        of_scale, inside = zeros(len(risk_sets) + 1), weight > 0
+        of_scale[np.where(inside, steps.cuts, -1)] = scale * (gain * won - loss * cases * weight)
         cut = self.at.control_cut if self.is_static else risk_sets.strata.ends
-        return influence_over_time(risk_sets, cut, terms, as_passing, of_scale)
+        return influence_over_time(risk_sets, cut, terms, as_passing, of_scale[:-1])
 
     def _own_auc(self) -> Floats:
         """For each event, the AUC at its time."""
-        steps, placed = self.steps, np.zeros(len(self.risk_sets))
-        auc = np.nan_to_num(self.auc if steps.first is None else self.auc[steps.first])
-        placed[steps.cuts - 1] = auc - steps.strata.shift(auc, 0.0, backward=True)
-        return self.risk_sets.strata.cumsum(placed, backward=True)
+        auc = self.auc if self.steps.first is None else self.auc[self.steps.first]
+        return self.steps.held(_or_zero(auc), self.risk_sets, of_next=True)
 
     def _through_lasting(self, ahead: Floats, lost_after: Floats, lost: Floats) -> Floats:
         """The terms of the pairs with a lasting control, given their gain from each record on."""
@@ -224,3 +226,7 @@ class AreaCurve:
         return (
             weighted * self._earlier_lasting + mass * beaten + lasting * (outranking - lost_after)
         )
+
+
+def _or_zero(values: Floats) -> Floats:
+    return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0.0)

@@ -9,7 +9,7 @@ import numpy as np
 from survframe.estimators.time_weights import HARRELL, Powers, influence_of_sum
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels import pairs
-from survframe.kernels.arrays import NO_FLOATS, Floats
+from survframe.kernels.arrays import NO_FLOATS, Floats, zeros
 from survframe.kernels.rank_tree import Pass, Sweep, sweep
 from survframe.kernels.sorting import Ranks
 
@@ -25,7 +25,7 @@ def later_wins(risk_sets: RiskSets, ranks: Ranks) -> Floats:
 
 def earlier_mass(risk_sets: RiskSets, mass: Floats, backward: bool = False) -> Floats:
     """The mass of the blocks before each record's own, in a pass forward or `backward`."""
-    passed, ones = np.zeros(len(risk_sets)), np.ones(risk_sets.strata.count)
+    passed, ones = zeros(len(risk_sets)), np.ones(risk_sets.strata.count)
     _centre(risk_sets, Pass(backward, mass), -ones, ones, passed, NO_FLOATS, passed)
     return passed
 

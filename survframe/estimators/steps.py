@@ -9,7 +9,7 @@ from survframe.cached import cached
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels.arrays import Array, Floats, Ints, empty
-from survframe.kernels.records import CENSORED
+from survframe.kernels.records import CENSORED, hold_steps
 from survframe.kernels.segments import Partition, Segments, pick
 
 
@@ -72,12 +72,14 @@ class Steps:
 
     def running(self, values: Floats, risk_sets: RiskSets) -> Floats:
         """For each record, the sum of a value of the cuts over those before it in its stratum."""
-        placed = np.zeros(len(risk_sets))
-        placed[self.last] = values
-        return risk_sets.strata.shift(risk_sets.strata.cumsum(placed), 0.0)
+        return self.held(self.strata.cumsum(values), risk_sets)
 
     def remaining(self, values: Floats, risk_sets: RiskSets) -> Floats:
         """Like `running`, over the cuts after each record."""
-        placed = np.zeros(len(risk_sets))
-        placed[self.last] = values
-        return risk_sets.strata.cumsum(placed, backward=True)
+        return self.held(self.strata.cumsum(values, backward=True), risk_sets, of_next=True)
+
+    def held(self, values: Floats, risk_sets: RiskSets, *, of_next: bool = False) -> Floats:
+        """For each record, the value of the cut before it in its stratum, or of the next, or 0."""
+        held = empty(len(risk_sets))
+        hold_steps(risk_sets.strata.offsets, self.strata.offsets, self.cuts, values, of_next, held)
+        return held

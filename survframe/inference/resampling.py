@@ -15,7 +15,7 @@ from survframe.inference.reasons import Reason
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.lists import Lists
-from survframe.kernels.arrays import Array, Floats, Ints, empty
+from survframe.kernels.arrays import Array, Floats, Ints, zeros
 from survframe.kernels.resampling import draw
 from survframe.kernels.segments import Partition, Segments
 from survframe.kernels.sorting import cross, factorize, nest, refine, sort
@@ -231,8 +231,7 @@ class _Population:
 
     def replicates(self, seeds: Ints) -> Cohort:
         """One cohort whose groups are those of each replicate in turn."""
-        cohort, counts = self.cohort, empty(len(seeds) * len(self.copies)).reshape(len(seeds), -1)
-        counts.fill(0)
+        cohort, counts = self.cohort, zeros(len(seeds) * len(self.copies)).reshape(len(seeds), -1)
         draw(self.groups.offsets, self.groups.cumsum(self.copies), seeds, counts)
         if cohort.roles.has("cluster"):
             counts = counts.take(cohort.clusters[0].codes, axis=1)

@@ -47,3 +47,9 @@ def empty(length: int, dtype: DTypeLike = np.float64) -> Array:
     if _SHORTEST_POOLED <= length < _LONGEST_POOLED:
         return np.frombuffer(pa.allocate_buffer(int(length) * np.dtype(dtype).itemsize), dtype)
     return np.empty(length, dtype)
+
+
+def zeros(length: int) -> Floats:
+    values = empty(length)
+    values.fill(0)
+    return values

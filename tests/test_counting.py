@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survframe.inputs import merging, risk_sets
+from survframe.inputs import merging, time_order
 from survframe.kernels import counting, sorting
 from tests.calls import EVERY, call, cohort
 from tests.frames import assert_same
@@ -25,7 +25,7 @@ DAYS = study(ROWS, days=40).with_columns(
 def both_ways(monkeypatch):
     def compare(run):
         counted = run()
-        for module in (counting, sorting, risk_sets, merging):
+        for module in (counting, sorting, time_order, merging):
             monkeypatch.setattr(module, "FEWEST_ROWS", 10**9)
         assert_same(counted, run(), 1e-6)
 

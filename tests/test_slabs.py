@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survframe.inputs import risk_sets
+from survframe.inputs import time_order
 from survframe.kernels import columns, segments, threads
 from survframe.kernels.threads import in_parallel
 from tests.calls import EVERY, call, cohort
@@ -30,7 +30,7 @@ def both_ways(monkeypatch):
         whole = run()
         monkeypatch.setattr(segments, "SLAB_ROWS", 23)
         monkeypatch.setattr(segments, "_LONG_SUM", 100)
-        monkeypatch.setattr(risk_sets, "_LONG", 0)
+        monkeypatch.setattr(time_order, "_LONG", 0)
         monkeypatch.setattr(columns, "_LONG", 0)
         monkeypatch.setattr(threads, "_ROWS_WORTH_A_THREAD", 5)
         monkeypatch.setenv("SURVFRAME_THREADS", "5")

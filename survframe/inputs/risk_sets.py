@@ -12,18 +12,15 @@ from typing import Self
 import numpy as np
 
 from survframe.cached import cached
-from survframe.errors import DataError
 from survframe.inputs.time import Horizon
+from survframe.inputs.time_order import by_time, with_entries
 from survframe.kernels import records as scans
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
-from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.pairs import keep_status
-from survframe.kernels.records import CENSORED, COMPETING, ENTRY, EVENT
+from survframe.kernels.records import CENSORED, COMPETING, EVENT
 from survframe.kernels.segments import Partition, Segments, Slabs, pick, slab_starts
-from survframe.kernels.sorting import search, sort
-
-_LONG = 4_000_000  # From here, the memory of sorted times matters more than gathering them again.
+from survframe.kernels.sorting import search
 
 
 @dataclass(frozen=True)
@@ -68,22 +65,13 @@ class RiskSets:
         strata: Partition,
         strata_by_group: Segments,
     ) -> Self:
-        rows = len(time)
-        if start is not None:
-            time, status = _joined(time, start), _joined(status, ENTRY)
-            strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * rows)
-        order, find_time, status, run_starts = _counted(time, status, strata) or _sorted(
-            time, status, strata
-        )
         if start is None:
-            weight = gather(weight, order) if len(weight) else NO_FLOATS
+            records = by_time(time, status, strata)
+            weight = gather(weight, records.order) if len(weight) else NO_FLOATS
         else:
-            _refuse_empty_intervals(time, order, find_time)
-            both = empty(2 * rows, np.int32), empty(2 * rows)
-            scans.sign_entries(strata.segments.slabs.offsets, order, weight, *both)
-            order, weight = both
-        records = (order, find_time, status, run_starts, weight)
-        return cls(*records, strata.segments, strata_by_group, start is not None)
+            strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * len(time))
+            records, weight = with_entries(time, status, start, weight, strata)
+        return cls(*records, weight, strata.segments, strata_by_group, start is not None)
 
     def __len__(self) -> int:
         return len(self.order)
@@ -269,73 +257,3 @@ class RiskSets:
     def record_at(self, values: Array, cut: Ints, fill: float) -> Array:
         """Read a value of the records at each cut, or `fill` past the stratum's end."""
         return pick(values, cut, cut < self.strata.ends, fill)
-
-
-Records = tuple[Indices, Callable[[], Array], Bytes, Bytes]
-"""Rows by stratum, time and status; their times; their statuses; and where their blocks start."""
-
-
-def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
-    ordering, is_float = sort(time, strata), time.dtype.kind == "f"
-    order, run_starts = ordering.order, ordering.run_starts
-    cuts = slab_starts(len(time), run_starts)
-    if is_float and len(cuts):
-        before, after = ordering.values[cuts - 1], ordering.values[cuts]
-        cuts = cuts[after - before > 2 * scans.TIME_TOLERANCE * abs(after)]
-    offsets = ordering.segments.cut(cuts).offsets
-    if is_float:
-        scans.merge_near_times(offsets, ordering.values, run_starts)
-    status, run_starts[-1] = gather(status, order), scans.NEW_TIME
-    scans.mark_blocks(offsets, order, status, run_starts, empty(len(order), np.int32))
-
-    kept = ordering.values if len(time) < _LONG else None
-
-    def find_time() -> Array:
-        arranged = gather(time, order) if kept is None else kept
-        if is_float:
-            scans.take_earliest(offsets, run_starts, arranged)
-        return arranged
-
-    return order, find_time, status, run_starts
-
-
-def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
-    """The same by counting, if the times are few and no two are within rounding."""
-    rows, kinds = len(time), len(scans.STATUSES)
-    if rows < FEWEST_ROWS or not (
-        few := tally(time, rows // (strata.count * kinds * ROWS_IN_A_CELL))
-    ):
-        return None
-    size = len(few.values)
-    in_order, _, _, apart = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
-    if not apart.all():
-        return None
-    codes = few.cells(strata.codes, invert(in_order), status)
-    cells = Partition(codes, strata.count * size * kinds, rows)
-    filled = np.flatnonzero(cells.segments.sizes)
-    blocks = Segments(np.append(cells.segments.starts[filled], rows))
-    status, run_starts = empty(rows, np.int8), empty(rows + 1, np.int8)
-    scans.fill_cells(blocks.offsets, filled, status, run_starts)
-    run_starts[-1], times = scans.NEW_TIME, few.values[in_order][filled // kinds % size]
-    return cells.order(), lambda: blocks.spread(times), status, run_starts
-
-
-def _joined(exits: Array, entries: Array | int) -> Array:
-    both = empty(2 * len(exits), exits.dtype)
-    both[: len(exits)], both[len(exits) :] = exits, entries
-    return both
-
-
-def _refuse_empty_intervals(given: Array, order: Indices, find_time: Callable[[], Array]) -> None:
-    if given.dtype.kind != "f":
-        return
-    rows, reach = len(given) // 2, max(given.max(initial=0), -given.min(initial=0))
-    shortest = np.subtract(given[:rows], given[rows:], out=empty(rows)).min(initial=reach)
-    if shortest > scans.TIME_TOLERANCE * reach:  # As is usual, no row is near enough to merge.
-        return
-    times = gather(find_time(), invert(order))
-    if count := np.count_nonzero(times[rows:] >= times[:rows]):
-        raise DataError(
-            f"`start` equals `time`, to within rounding, in {count:,} rows. "
-            "Such a row is never at risk: mend or drop it."
-        )

@@ -1,0 +1,108 @@
+"""Put rows in the order of time, by sorting or, on whole days, by counting."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from survframe.errors import DataError
+from survframe.kernels import records as scans
+from survframe.kernels.arrays import Array, Bytes, Floats, Indices, empty
+from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
+from survframe.kernels.gather import gather, invert
+from survframe.kernels.records import ENTRY
+from survframe.kernels.segments import Partition, Segments, slab_starts
+from survframe.kernels.sorting import sort
+
+_LONG = 4_000_000  # From here, the memory of sorted times matters more than gathering them again.
+
+
+class Records(NamedTuple):
+    """Rows by stratum, time and status, and where their blocks start."""
+
+    order: Indices
+    find_time: Callable[[], Array]
+    status: Bytes
+    run_starts: Bytes
+
+
+def by_time(time: Array, status: Bytes, strata: Partition) -> Records:
+    return _counted(time, status, strata) or _sorted(time, status, strata)
+
+
+def with_entries(
+    time: Array, status: Bytes, start: Array, weight: Floats, strata: Partition
+) -> tuple[Records, Floats]:
+    """The records of exits and entries, and their weights. `strata` has each row twice."""
+    time = _joined(time, start)
+    records = by_time(time, _joined(status, ENTRY), strata)
+    _refuse_empty_intervals(time, records)
+    rows, signed = empty(len(time), np.int32), empty(len(time))
+    scans.sign_entries(strata.segments.slabs.offsets, records.order, weight, rows, signed)
+    return records._replace(order=rows), signed
+
+
+def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
+    ordering, is_float = sort(time, strata), time.dtype.kind == "f"
+    order, run_starts = ordering.order, ordering.run_starts
+    cuts = slab_starts(len(time), run_starts)
+    if is_float and len(cuts):
+        before, after = ordering.values[cuts - 1], ordering.values[cuts]
+        cuts = cuts[after - before > 2 * scans.TIME_TOLERANCE * abs(after)]
+    offsets = ordering.segments.cut(cuts).offsets
+    if is_float:
+        scans.merge_near_times(offsets, ordering.values, run_starts)
+    status, run_starts[-1] = gather(status, order), scans.NEW_TIME
+    scans.mark_blocks(offsets, order, status, run_starts, empty(len(order), np.int32))
+
+    kept = ordering.values if len(time) < _LONG else None
+
+    def find_time() -> Array:
+        arranged = gather(time, order) if kept is None else kept
+        if is_float:
+            scans.take_earliest(offsets, run_starts, arranged)
+        return arranged
+
+    return Records(order, find_time, status, run_starts)
+
+
+def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
+    """The same by counting, if the times are few and no two are within rounding."""
+    rows, kinds = len(time), len(scans.STATUSES)
+    if rows < FEWEST_ROWS or not (
+        few := tally(time, rows // (strata.count * kinds * ROWS_IN_A_CELL))
+    ):
+        return None
+    size = len(few.values)
+    in_order, _, _, apart = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
+    if not apart.all():
+        return None
+    codes = few.cells(strata.codes, invert(in_order), status)
+    cells = Partition(codes, strata.count * size * kinds, rows)
+    filled = np.flatnonzero(cells.segments.sizes)
+    blocks = Segments(np.append(cells.segments.starts[filled], rows))
+    status, run_starts = empty(rows, np.int8), empty(rows + 1, np.int8)
+    scans.fill_cells(blocks.offsets, filled, status, run_starts)
+    run_starts[-1], times = scans.NEW_TIME, few.values[in_order][filled // kinds % size]
+    return Records(cells.order(), lambda: blocks.spread(times), status, run_starts)
+
+
+def _joined(exits: Array, entries: Array | int) -> Array:
+    both = empty(2 * len(exits), exits.dtype)
+    both[: len(exits)], both[len(exits) :] = exits, entries
+    return both
+
+
+def _refuse_empty_intervals(given: Array, records: Records) -> None:
+    if given.dtype.kind != "f":
+        return
+    rows, reach = len(given) // 2, max(given.max(initial=0), -given.min(initial=0))
+    shortest = np.subtract(given[:rows], given[rows:], out=empty(rows)).min(initial=reach)
+    if shortest > scans.TIME_TOLERANCE * reach:  # As is usual, no row is near enough to merge.
+        return
+    times = gather(records.find_time(), invert(records.order))
+    if count := np.count_nonzero(times[rows:] >= times[:rows]):
+        raise DataError(
+            f"`start` equals `time`, to within rounding, in {count:,} rows. "
+            "Such a row is never at risk: mend or drop it."
+        )

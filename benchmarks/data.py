@@ -13,10 +13,15 @@ MOST_CURVES = 100_000
 COVARIATES = ["score", "other", "x2", "x3", "x4", "x5"]
 
 
+def outcomes(rows, seed):
+    """A score, and continuous times in days, of which 30% are censored."""
+    return survframe.datasets.simulate(rows, seed=seed).with_columns(pl.col("time") * YEAR)
+
+
 def cohort(rows, seed=2027):
-    """Continuous times in days, of which 30% are censored, and the columns of every option."""
+    """Outcomes, and the columns that every option needs."""
     random = np.random.default_rng([seed, 1])  # With the seed alone, it would draw the score again.
-    frame = survframe.datasets.simulate(rows, seed=seed).with_columns(pl.col("time") * YEAR)
+    frame = outcomes(rows, seed)
     score = frame["score"].to_numpy()
     other = 0.8 * score + 0.6 * random.normal(size=rows)
     groups = min(GROUPS, max(rows // 10, 1))

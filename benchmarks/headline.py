@@ -5,12 +5,12 @@ from functools import partial
 
 import polars as pl
 
-import survframe
 from benchmarks import data, peers
 from benchmarks.cases import CASES
+from benchmarks.chain import chain_and_work
 from benchmarks.measure import apart, best_seconds, header, ms, peak_bytes, row, seconds, times
 
-MILLION = 1_000_000
+MILLION, THREADS = 1_000_000, 16
 COLUMNS = ("time", "status", "score")
 
 
@@ -51,7 +51,7 @@ def against_peers(limit):
     frame, harrell = data.cohort(MILLION), CASES["concordance"]
     others = ("rank_test", "kaplan_meier", "cox, 6 terms", "auc, 10 horizons")
     days = data.whole_days(frame)
-    large = survframe.datasets.simulate(10 * MILLION, seed=1)
+    large = data.outcomes(10 * MILLION, seed=1)
     races = [
         race("concordance", frame, harrell, peers.HARRELL, limit),
         race('weight="S/G"', frame, CASES['weight="S/G"'], peers.UNO, limit),
@@ -83,20 +83,36 @@ def against_ourselves():
         row(name, f"{seconds(call)[0] / seconds(partial(harrell, frame))[0]:.2f}")
 
 
-def _large(rows):
-    frame = pl.concat(
-        survframe.datasets.simulate(rows // 10, seed=seed) for seed in range(10)
-    ).rechunk()
-    call = partial(frame.surv.concordance, *COLUMNS, weight="S/G")
-    frame[:1000].surv.concordance(*COLUMNS, weight="S/G")
-    return peak_bytes(call), best_seconds(call)
+def _large(rows, shape, weight):
+    frame = pl.concat(data.outcomes(rows // 10, seed) for seed in range(10)).rechunk()
+    frame = shape(frame) if shape else frame
+    call = partial(frame.surv.concordance, *COLUMNS, weight=weight)
+    frame[:300_000].surv.concordance(*COLUMNS, weight=weight)
+    peak, took = peak_bytes(call), best_seconds(call)
+    # The system can be slow to give fresh memory, which lengthens a chain at random.
+    return peak, took, min(chain_and_work(call, THREADS) for _ in range(5))
 
 
 def at_scale():
-    header('Concordance with weight="S/G" at scale', "Rows", "Seconds", "Peak bytes a row")
-    for rows in (10 * MILLION, 100 * MILLION):
-        peak, took = apart(_large, rows)
-        row(f"{rows:,}", f"{took:.2f}", round(peak / rows))
+    chains = (f"CPU time with {THREADS} threads, ms", "Longest chain, ms", "Their ratio")
+    header("One concordance at scale", "Rows", "Data", "ms", "Peak bytes a row", *chains)
+    for rows, label, *how in (
+        (10 * MILLION, "continuous", None, "n"),
+        (10 * MILLION, "whole days", data.whole_days, "n"),
+        (10 * MILLION, "whole days, rounded scores", data.graded, "n"),
+        (10 * MILLION, 'continuous, weight="S/G"', None, "S/G"),
+        (100 * MILLION, "continuous", None, "n"),
+    ):
+        peak, took, (chain, work) = apart(_large, rows, *how)
+        row(
+            f"{rows:,}",
+            label,
+            ms(took),
+            round(peak / rows),
+            ms(work),
+            ms(chain),
+            times(work / chain),
+        )
 
 
 def run(limit):

@@ -71,18 +71,8 @@ def test_scores_in_the_same_order_have_no_p_value(surv):
 
 
 @CALLS
-def test_row_order(surv, call):
-    call.ignores_row_order(surv)
-
-
-@CALLS
-def test_frequency(surv, call):
-    call.treats_frequency_as_repeats(surv)
-
-
-@CALLS
-def test_groups(surv, call):
-    call.treats_groups_as_separate_calls(surv)
+def test_identities(surv, call):
+    call.obeys_the_identities(surv)
 
 
 @CALLS

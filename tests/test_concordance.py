@@ -101,18 +101,8 @@ def test_uncensored_and_untied_is_kendalls_tau(surv):
 
 
 @CALLS
-def test_row_order(surv, call):
-    call.ignores_row_order(surv)
-
-
-@CALLS
-def test_frequency(surv, call):
-    call.treats_frequency_as_repeats(surv)
-
-
-@CALLS
-def test_groups(surv, call):
-    call.treats_groups_as_separate_calls(surv)
+def test_identities(surv, call):
+    call.obeys_the_identities(surv)
 
 
 @pytest.mark.parametrize("variance", ["jackknife", "full"])

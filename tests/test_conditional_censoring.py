@@ -110,18 +110,8 @@ def test_bootstrap_is_near_the_jackknife_without_censoring(call, cluster):
 
 
 @CALLS
-def test_row_order(surv, call):
-    call.ignores_row_order(surv)
-
-
-@CALLS
-def test_frequency(surv, call):
-    call.treats_frequency_as_repeats(surv)
-
-
-@CALLS
-def test_groups(surv, call):
-    call.treats_groups_as_separate_calls(surv)
+def test_identities(surv, call):
+    call.obeys_the_identities(surv)
 
 
 def test_scale_of_case_weights(surv):

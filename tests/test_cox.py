@@ -186,18 +186,8 @@ def test_an_outlier_that_dies_first_drops_out_of_the_fit():
 
 
 @CALLS
-def test_row_order(surv, call):
-    call.ignores_row_order(surv)
-
-
-@CALLS
-def test_frequency(surv, call):
-    call.treats_frequency_as_repeats(surv)
-
-
-@CALLS
-def test_groups(surv, call):
-    call.treats_groups_as_separate_calls(surv)
+def test_identities(surv, call):
+    call.obeys_the_identities(surv)
 
 
 def test_split_follow_up(surv):
@@ -252,7 +242,6 @@ def test_a_prediction_needs_known_covariates_but_no_outcome(surv):
     assert_columns(result[3:], {"risk": alone["risk"]})
 
 
-@pytest.mark.filterwarnings("ignore:with_risk has no predictions.*no events")
 @pytest.mark.parametrize("times", [None, 5])
 def test_predictions_come_from_each_groups_own_fit(surv, times):
     frame = sample().with_columns(status=pl.col("status") * (pl.col("group") != "b"))

@@ -200,7 +200,6 @@ def test_a_small_table_of_identical_rows_is_not_dealt():
         assert predict(coarse, event=[1, 2], folds=5).null_count().row(0) == (1384, 1384)
 
 
-@pytest.mark.filterwarnings("ignore:with_risk has no predictions")
 @pytest.mark.parametrize("folds", [None, 3, "centre"])
 @pytest.mark.parametrize("by", [None, "site"])
 @pytest.mark.parametrize("options", CALLS)

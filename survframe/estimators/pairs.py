@@ -13,6 +13,8 @@ from survframe.kernels.arrays import NO_FLOATS, Floats, zeros
 from survframe.kernels.rank_tree import Pass, Sweep, sweep
 from survframe.kernels.sorting import Ranks
 
+TIES = ("tied_time", "tied_both")
+
 
 def wins(risk_sets: RiskSets, ranks: Ranks, *passes: Pass) -> list[Sweep]:
     """The mass that each record outranks among later ones, in a backward pass, or earlier ones."""
@@ -41,14 +43,14 @@ def count_ties(
 ) -> dict[str, Floats]:
     """The pairs of events at one time, in each group."""
     if not (risk_sets.has_ties or len(frequency)):
-        return dict.fromkeys(("tied_time", "tied_both"), np.zeros(risk_sets.groups.count))
+        return dict.fromkeys(TIES, np.zeros(risk_sets.groups.count))
     slabs = risk_sets.slabs
     ties = np.empty((2, slabs.count))
     scores = (label.rank, int(label.levels.max(initial=0)))
     rows = (risk_sets.run_starts, *scores, weight, risk_sets.arrange(frequency), event_weight)
     pairs.count_tied_events(slabs.offsets, *rows, ties[0], ties[1])
-    time, both = (risk_sets.strata_by_group.sum(slabs.by_segment.sum(sums)) for sums in ties)
-    return {"tied_time": time, "tied_both": both}
+    by_group = risk_sets.strata_by_group.nest(slabs.by_segment)
+    return dict(zip(TIES, map(by_group.sum, ties), strict=True))
 
 
 class Counts(NamedTuple):
@@ -65,6 +67,9 @@ class Counts(NamedTuple):
     @property
     def concordance(self) -> Floats:
         return (self.concordant + self.tied_score / 2) / self.total
+
+
+TALLIES = (*Counts._fields, *TIES)
 
 
 class Pairing(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from survframe.estimators.pairs import Counts
+from survframe.estimators.pairs import TALLIES, Counts
 from survframe.estimators.product_limit import ProductLimit
 from survframe.estimators.sample import Sample
 from survframe.estimators.scores import Predictions
@@ -14,7 +14,7 @@ from survframe.execution.cuts import join
 from survframe.execution.influences import reduced
 from survframe.execution.job import Job
 from survframe.execution.messages import Inbox
-from survframe.execution.slabs import TALLIES, PairSlab, as_cohort, kind_of
+from survframe.execution.slabs import PairSlab, as_cohort, kind_of
 from survframe.inference.estimate import Estimate, Part, are_few, snap_rounding
 from survframe.inference.metrics import METRICS
 from survframe.inputs.cohort import Cohort

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from survframe.cached import cached
-from survframe.estimators.pairs import Counts, count_ties, earlier_mass, wins
+from survframe.estimators.pairs import TALLIES, Counts, count_ties, earlier_mass, wins
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions, Score
 from survframe.estimators.time_weights import PETO, TIME_WEIGHTS, influence_of_sum
@@ -33,7 +33,6 @@ from survframe.measures.measure import Target
 
 KINDS = 4
 """A row's kind is this times its slab, plus its place in the order of the slab's pairs."""
-TALLIES = (*Counts._fields, "tied_time", "tied_both")
 
 
 def as_cohort(roles: ColumnRoles, rows: Rows) -> Cohort:

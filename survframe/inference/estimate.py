@@ -240,7 +240,7 @@ def has_few_clusters(cohort: Cohort) -> Mask:
     if not cohort.roles.has("cluster"):
         return np.zeros(cohort.groups.count, bool)
     clusters, by_group = cohort.clusters
-    sizes = clusters.sum(cohort.frequency if len(cohort.frequency) else np.ones(len(cohort)))
+    sizes = clusters.sum(cohort.copies)
     return are_few(by_group.sum(sizes), by_group.dot(sizes, sizes))
 
 

@@ -140,7 +140,7 @@ def _bias_of_dealing(
 
 
 def _copies(cohort: Cohort, alike: Partition) -> Floats:
-    return alike.sum(cohort.frequency if len(cohort.frequency) else np.ones(len(cohort)))
+    return alike.sum(cohort.copies)
 
 
 def _in_batches(run: Callable[[int, int], T], cuts: list[int]) -> Iterator[T]:

@@ -47,6 +47,11 @@ class Cohort:
     def frequency(self) -> Floats:
         return self["frequency"] if "frequency" in self.columns else NO_FLOATS
 
+    @property
+    def copies(self) -> Floats:
+        """`frequency`, written out even if all are 1."""
+        return self.frequency if len(self.frequency) else np.ones(len(self))
+
     @cached
     def weight(self) -> Floats:
         """Case weight times frequency. Empty if all are 1."""

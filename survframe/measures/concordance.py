@@ -10,6 +10,7 @@ from survframe.errors import OptionError
 from survframe.estimators.censoring import CoxCensoring
 from survframe.estimators.conditional_pairs import conditional_counts
 from survframe.estimators.pairs import (
+    TALLIES,
     Counts,
     Pairing,
     count_pairs,
@@ -84,8 +85,7 @@ class Concordance(Measure[Sample]):
                 )
 
     def outputs(self) -> Fields:
-        counts = (*Counts._fields, "tied_time", "tied_both")
-        return with_interval("concordance", main=True) | floats("p_value", *counts)
+        return with_interval("concordance", main=True) | floats("p_value", *TALLIES)
 
     def judge(self, sample: Sample, prediction: Predictions) -> dict[str, Any]:
         cohort, ranked = sample.cohort, ranked_pairs(prediction)

@@ -217,7 +217,7 @@ def _by_arm(
     expected: Matrix,
 ) -> ResultRows:
     exists = np.arange(observed.shape[1]) < by_group.sizes[:, None]
-    copies = cohort.frequency if len(cohort.frequency) else np.ones(len(cohort))
+    copies = cohort.copies
     points = {
         cohort.roles.one("between").name: cohort.places(arms.examples),
         "observed": observed[exists],

@@ -95,7 +95,7 @@ class Binder(ABC):
                     ]
                 bound |= own
             if not bound and role not in ("by", "label", "strata"):
-                raise ColumnError(f"`{argument}` selects no column. Name at least one.")
+                raise _no_column(argument)
             if len(layouts) > 1 and role not in _SEVERAL:
                 raise ColumnError(f"`{argument}` selects {len(layouts)} columns. Name one.")
             columns[role] = tuple(bound)
@@ -130,7 +130,7 @@ class Binder(ABC):
         is_mapping = isinstance(given, Mapping)
         if isinstance(given, Mapping):
             if not given:
-                raise ColumnError(f"`{argument}` selects no column. Name at least one.")
+                raise _no_column(argument)
             given = Curve([*given.values()], [*given], kind="risk")
         values, times = given.values, tuple(given.times)
         columns = list(values) if self._is_list(values) else [values]
@@ -140,7 +140,7 @@ class Binder(ABC):
         else:
             found = [each for column in columns for each in self._find(argument, column)]
         if not found:
-            raise ColumnError(f"`{argument}` selects no column. Name at least one.")
+            raise _no_column(argument)
         is_named = lists is None and all(isinstance(column, str) for column in columns)
         places = range(len(earlier), len(earlier) + len(found))
         layout = Layout(places, times, given.kind, given.between, given.name, is_mapping)
@@ -184,6 +184,10 @@ def check_rows(argument: str, lists: pa.Array, rows: int) -> None:
         raise ColumnError(
             f"The curve of `{argument}` has {len(lists):,} rows, but the frame has {rows:,}."
         )
+
+
+def _no_column(argument: str) -> ColumnError:
+    return ColumnError(f"`{argument}` selects no column. Name at least one.")
 
 
 def _told_apart(name: Hashable, taken: set[Hashable]) -> Hashable:

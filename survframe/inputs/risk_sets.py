@@ -13,14 +13,13 @@ import numpy as np
 
 from survframe.cached import cached
 from survframe.inputs.time import Horizon
-from survframe.inputs.time_order import by_time, with_entries
+from survframe.inputs.time_order import Times, by_time, with_entries
 from survframe.kernels import records as scans
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.pairs import keep_status
 from survframe.kernels.records import CENSORED, COMPETING, EVENT
 from survframe.kernels.segments import Partition, Segments, Slabs, pick, slab_starts
-from survframe.kernels.sorting import search
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,9 @@ class RiskSets:
     """
 
     order: Indices
-    find_time: Callable[[], Array]
     status: Bytes
     run_starts: Bytes
+    find_times: Callable[[], Times]
     weight: Floats
     strata: Segments
     strata_by_group: Segments
@@ -77,9 +76,12 @@ class RiskSets:
         return len(self.order)
 
     @cached
+    def _times(self) -> Times:
+        return self.find_times()
+
+    @cached
     def time(self) -> Array:
-        """Each record's time. Much needs only their order, and so is spared this memory."""
-        return self.find_time()
+        return self._times.by_record()
 
     @property
     def has_ties(self) -> bool:
@@ -137,7 +139,7 @@ class RiskSets:
 
     def search(self, times: Array, strata: Indices) -> Ints:
         """For each time, the first record of its stratum that is later."""
-        return search(self.time, self.strata, times, strata)
+        return self._times.search(self.strata, times, strata)
 
     def until(self, tau: Horizon | None) -> Ints:
         """The first record of each stratum that is past a limit of time, if there is one."""

@@ -7,23 +7,41 @@ import numpy as np
 
 from survframe.errors import DataError
 from survframe.kernels import records as scans
-from survframe.kernels.arrays import Array, Bytes, Floats, Indices, empty
+from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints, empty
 from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.records import ENTRY
 from survframe.kernels.segments import Partition, Segments, slab_starts
-from survframe.kernels.sorting import sort
+from survframe.kernels.sorting import search, sort
 
 _LONG = 4_000_000  # From here, the memory of sorted times matters more than gathering them again.
 
 
+class Times(NamedTuple):
+    """The time of each record, or of each of some `runs` of them."""
+
+    values: Array
+    runs: Segments | None = None
+
+    def by_record(self) -> Array:
+        return self.values if self.runs is None else self.runs.spread(self.values)
+
+    def search(self, strata: Segments, times: Array, within: Indices) -> Ints:
+        if self.runs is None:
+            return search(self.values, strata, times, within)
+        return self.runs.offsets[search(self.values, strata.among(self.runs.starts), times, within)]
+
+
 class Records(NamedTuple):
-    """Rows by stratum, time and status, and where their blocks start."""
+    """Rows by stratum, time and status, and where their blocks start.
+
+    The times are found only when asked for, as much needs no more than their order.
+    """
 
     order: Indices
-    find_time: Callable[[], Array]
     status: Bytes
     run_starts: Bytes
+    find_times: Callable[[], Times]
 
 
 def by_time(time: Array, status: Bytes, strata: Partition) -> Records:
@@ -57,13 +75,13 @@ def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
 
     kept = ordering.values if len(time) < _LONG else None
 
-    def find_time() -> Array:
+    def find_times() -> Times:
         arranged = gather(time, order) if kept is None else kept
         if is_float:
             scans.take_earliest(offsets, run_starts, arranged)
-        return arranged
+        return Times(arranged)
 
-    return Records(order, find_time, status, run_starts)
+    return Records(order, status, run_starts, find_times)
 
 
 def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
@@ -74,7 +92,7 @@ def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
     ):
         return None
     size = len(few.values)
-    in_order, _, _, apart = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
+    in_order, _, apart, *_ = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
     if not apart.all():
         return None
     codes = few.cells(strata.codes, invert(in_order), status)
@@ -84,7 +102,7 @@ def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
     status, run_starts = empty(rows, np.int8), empty(rows + 1, np.int8)
     scans.fill_cells(blocks.offsets, filled, status, run_starts)
     run_starts[-1], times = scans.NEW_TIME, few.values[in_order][filled // kinds % size]
-    return Records(cells.order(), lambda: blocks.spread(times), status, run_starts)
+    return Records(cells.order(), status, run_starts, lambda: Times(times, blocks))
 
 
 def _joined(exits: Array, entries: Array | int) -> Array:
@@ -100,7 +118,7 @@ def _refuse_empty_intervals(given: Array, records: Records) -> None:
     shortest = np.subtract(given[:rows], given[rows:], out=empty(rows)).min(initial=reach)
     if shortest > scans.TIME_TOLERANCE * reach:  # As is usual, no row is near enough to merge.
         return
-    times = gather(records.find_time(), invert(records.order))
+    times = gather(records.find_times().by_record(), invert(records.order))
     if count := np.count_nonzero(times[rows:] >= times[:rows]):
         raise DataError(
             f"`start` equals `time`, to within rounding, in {count:,} rows. "

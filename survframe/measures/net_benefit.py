@@ -52,7 +52,7 @@ class NetBenefit(AtHorizons):
         unknown = [(rows.spread(holds), text) for holds, text in overall.reasons]
         points = {
             "risk_threshold": threshold,
-            "net_benefit": (benefit + 0.0).null_where(*unknown),  # Never -0.0.
+            "net_benefit": benefit.null_where(*unknown),
             "treat_all": net_benefit(risk, 1 - risk, threshold),
         }
         return ResultRows({}, rows, points)

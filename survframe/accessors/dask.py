@@ -78,9 +78,10 @@ class DaskSurv(Surv[Any]):
         meta = _build(query, given._meta, _export(query, given._meta), query.empty_result())
         may_be_large = not _is_in_memory(given)
         dtypes = _gather(given, _dtypes, pd.DataFrame(columns=list(slots), dtype=object))
-        is_large = may_be_large and given.npartitions >= _MANY_PARTITIONS
+        parts = given.npartitions
+        is_large = may_be_large and parts >= _MANY_PARTITIONS
         if is_large and can_cut(query) and all(_travels(x, given) for x in _labels(query)):
-            plan = Plan(query, min(given.npartitions + _SPARE_PIECES, MOST_PIECES))
+            plan = Plan(query, min(2 * parts, parts + _SPARE_PIECES, MOST_PIECES))
             return _in_pieces(plan, given, dtypes if _labels(query) else None, meta)
 
         rows = given.map_partitions(_unpack, meta=_unpack(given._meta))

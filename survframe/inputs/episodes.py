@@ -1,44 +1,55 @@
 """Join the rows into which a subject's follow-up was split."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.lists import Lists
-from survframe.kernels.arrays import Indices, Ints, Mask
-from survframe.kernels.records import CENSORED
+from survframe.inputs.predictions import Model
+from survframe.inputs.time import NO_HORIZON
+from survframe.kernels.arrays import Array, empty
+from survframe.kernels.records import join_episodes
 from survframe.kernels.segments import Partition
-from survframe.kernels.sorting import factorize, refine
+from survframe.kernels.sorting import sort, split_by
 
 
-def joined(cohort: Cohort) -> Cohort:
+def joined(cohort: Cohort, models: tuple[Model, ...]) -> Cohort:
     """Join a censored row to one of its cluster that starts then and is otherwise the same.
 
     Both would be controls at a horizon that falls on the split.
     """
     roles, rows = cohort.roles, len(cohort)
-    if not (roles.has("start") and roles.has("cluster")) or cohort.clusters[0].count == rows:
+    if not (roles.has("start") and roles.has("cluster")):
         return cohort
-    alike = cohort.clusters[0]
-    for slot in sorted(cohort.columns.keys() - {"start", "time", "status"}):
+    alike, traits = cohort.clusters[0], _traits(cohort, models)
+    while alike.count < rows and (trait := next(traits, None)) is not None:
+        alike = split_by(alike, trait)
+    if alike.count >= rows:
+        return cohort
+    twice = Partition(np.tile(alike.codes, 2), alike.count, 2 * rows)
+    moments = sort(np.append(cohort["start"], cohort["time"]), twice)
+    # Rows that are alike can swap their starts, which may part the copies of a row.
+    frequency = cohort.frequency
+    room = rows + len(frequency)
+    starts, ends, counts = empty(room, np.int64), empty(room, np.int64), empty(room)
+    records = (moments.order, moments.run_starts, cohort["status"], frequency)
+    if not (left := join_episodes(*records, starts, ends, counts)):
+        return cohort
+    whole = cohort.take(ends[:left]).with_columns(start=cohort["start"][starts[:left]])
+    return whole.with_columns(frequency=counts[:left]) if len(frequency) else whole
+
+
+def _traits(cohort: Cohort, models: tuple[Model, ...]) -> Iterator[Array]:
+    """The columns in which rows of a cluster must agree. Those of other models have no say."""
+    roles = cohort.roles
+    ignored = set().union(*map(_slots, roles.models)) - _slots(models)
+    ignored |= {column.slot for column in roles["cluster"] + roles.keys}
+    for slot in sorted(cohort.columns.keys() - ignored - {"start", "time", "status", "frequency"}):
         array, missing = cohort.columns[slot]
-        for key in array.every_column() if isinstance(array, Lists) else [array]:
-            alike = refine(alike, key if missing is None else np.where(missing, 0, key))
-    parts = alike.of(np.arange(rows))
-    times = factorize(np.append(cohort["start"], cohort["time"]))
-    moments = refine(Partition(np.tile(parts, 2), alike.count, 2 * rows), times.codes)
-    begin, end = moments.of(np.arange(2 * rows)).reshape(2, rows)
-    is_open = cohort["status"] == CENSORED
-    entries, exits = (np.bincount(x, minlength=moments.count) for x in (begin, end[is_open]))
-    if not (joins := np.minimum(entries, exits)).any():
-        return cohort
-    # Rows that are alike can swap their starts, so those that are left pair up in order.
-    starts, ends = _left(begin, np.ones(rows, bool), joins), _left(end, is_open, joins)
-    return cohort.take(ends).with_columns(start=cohort["start"][starts])
+        for trait in array.every_column() if isinstance(array, Lists) else [array]:
+            yield trait if missing is None else np.where(missing, 0, trait)
 
 
-def _left(moments: Indices, may_join: Mask, joins: Ints) -> Ints:
-    """The rows in the order of their moments, less so many at each that join another."""
-    order = np.lexsort((~may_join, moments))
-    moments = moments[order]
-    left: Ints = order[np.arange(len(order)) - moments.searchsorted(moments) >= joins[moments]]
-    return left
+def _slots(models: tuple[Model, ...]) -> set[str]:
+    return {column.slot for model in models for column in model.columns_at(NO_HORIZON)}

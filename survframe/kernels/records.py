@@ -17,7 +17,7 @@ from survframe.kernels.arrays import (
     OutIndices,
     OutInts,
 )
-from survframe.kernels.compile import helper, or_one, scan, span
+from survframe.kernels.compile import helper, kernel, or_one, scan, span
 from survframe.kernels.intrinsics import either
 
 COMPETING, EVENT, CENSORED, ENTRY = -1, 0, 1, 2
@@ -162,6 +162,43 @@ def sign_entries(
         is_entry = order[k] >= exits
         rows[k] = order[k] - exits * is_entry
         signed[k] = or_one(weight, np.uint32(rows[k])) * (1 - 2 * is_entry)
+
+
+@kernel
+def join_episodes(
+    order: Indices,
+    run_starts: Bytes,
+    status: Bytes,
+    frequency: Floats,
+    starts: OutInts,
+    ends: OutInts,
+    counts: OutFloats,
+) -> int:
+    """Cancel censorings against the entries of their run, and give other exits the oldest entry.
+
+    `order` numbers exits after entries, so a run has its entries first. The result is how many
+    pairs were written, or 0 if nothing cancelled.
+    """
+    rows, any_joined = len(status), False
+    waiting, left = np.empty(rows, np.int32), np.empty(rows)
+    oldest = newest = of_run = pairs = 0
+    for k in range(len(order)):
+        of_run, row = newest if run_starts[k] else of_run, order[k] - rows
+        if row < 0:
+            waiting[newest], left[newest] = order[k], or_one(frequency, order[k])
+            newest += 1
+            continue
+        count = or_one(frequency, row)
+        while count and newest > max(of_run, oldest) and status[row] == CENSORED:
+            both, any_joined = min(count, left[newest - 1]), True
+            count, left[newest - 1] = count - both, left[newest - 1] - both
+            newest -= not left[newest - 1]
+        while count and oldest < newest:
+            both = min(count, left[oldest])
+            starts[pairs], ends[pairs], counts[pairs] = waiting[oldest], row, both
+            count, left[oldest], pairs = count - both, left[oldest] - both, pairs + 1
+            oldest += not left[oldest]
+    return pairs * any_joined
 
 
 @scan

@@ -145,6 +145,15 @@ def refine(parts: Partition, *keys: Array) -> Partition:
     return parts
 
 
+def split_by(parts: Partition, key: Array) -> Partition:
+    """Like `refine`, for parts that are not empty. It is quicker where they are small."""
+    if (key == parts.broadcast(key[parts.examples])).all():
+        return parts
+    ordering = sort(key if key.itemsize == 8 else key.astype(np.int64), parts)
+    ranks = _ranks(Partition.whole(parts.rows).segments, ordering.run_starts, ordering.order)
+    return Partition(ranks.rank, int(ranks.levels[0]), parts.rows)
+
+
 def nest(outer: Partition, inner: Partition) -> tuple[Partition, Segments]:
     """Cross two partitions, and say which of the new parts each outer part holds.
 

@@ -193,7 +193,7 @@ class Measure(Statistic, Generic[Setting]):
             )
             counted = complete.positive_weight
             if self.has_controls:
-                counted = joined(counted)
+                counted = joined(counted, models)
             judged = dict(zip(targets, judge_all(counted, targets, wanted), strict=True))
             if resampled := {one: judged[one] for one in targets if not one.measure.is_analytic}:
                 judged |= self._resample(counted, resampled, wanted)

@@ -116,7 +116,6 @@ def test_every_result_equals_that_of_polars(engine, accessor, method, by):
 
 @pytest.mark.parametrize("by", [None, "site"])
 @pytest.mark.parametrize("method", ADDITIONS)
-@pytest.mark.filterwarnings("ignore:with_risk has no predictions")
 def test_added_columns_equal_those_of_polars(engine, accessor, method, by):
     result, expected = (
         engine.collect(call(accessor, method, by=by)),

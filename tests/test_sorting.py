@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from survframe.kernels.segments import Partition
+from survframe.kernels.partition import Partition
 from survframe.kernels.sorting import factorize, sort
 
 ROWS = 300_000  # Enough for slabs, and for a bucket that is too large.

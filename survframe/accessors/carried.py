@@ -84,6 +84,6 @@ def check_room(rows: int, memory: int | None) -> None:
         raise DataError(
             f"This call needs {rows:,} rows or more in one worker, which has {memory / 1e9:.3g} "
             "GB. Give the workers more memory, round the times and scores so that rows repeat, or "
-            "split the rows with `by`. Without `by`, `concordance`, `auc`, `brier` and "
-            "`kaplan_meier` at `times` spread large files, in 8 or more parts, over the workers."
+            "split the rows with `by`. `concordance`, `auc`, `brier`, `calibration`, `rank_test` "
+            "and `kaplan_meier` at `times` spread files of 8 or more parts over the workers."
         )

@@ -13,7 +13,8 @@ from survframe.inputs.terms import centred, never_at_risk
 from survframe.kernels.aalen import regress_events
 from survframe.kernels.arrays import Floats, Ints, Mask, Matrix
 from survframe.kernels.moments import units_of
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import Segments
 
 _ROUNDING = 1e-5
 

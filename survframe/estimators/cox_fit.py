@@ -15,7 +15,8 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.terms import centred, combine, never_at_risk
 from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Mask, Matrix
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import Segments
 
 DRIFT = "late entrants' hazards are over 1e10 times those before: centre the covariates by time"
 SAME_TIER = 1e-4

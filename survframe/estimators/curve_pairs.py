@@ -15,8 +15,9 @@ from survframe.estimators.pairs import Pairing
 from survframe.inputs.distinct import DistinctScores
 from survframe.kernels.arrays import Floats, Ints, Matrix, empty
 from survframe.kernels.curves import place_partners
+from survframe.kernels.partition import Partition
 from survframe.kernels.rank_tree import Sweep, sweep
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import Ranks
 
 

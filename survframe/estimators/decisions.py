@@ -11,7 +11,8 @@ from survframe.estimators.scores import Score
 from survframe.inference.estimate import Estimate, root, side_by_side
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels.arrays import Bytes, Floats, Ints, Mask
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import Segments
 from survframe.kernels.windows import count_reached, risk_in_windows
 
 Formula = Callable[[Estimate, Estimate, Floats], Estimate]

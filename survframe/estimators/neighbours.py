@@ -9,7 +9,8 @@ from survframe.cached import cached
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels.arrays import Array, Floats, Indices, Ints
-from survframe.kernels.segments import Partition, pick
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import pick
 from survframe.kernels.windows import risk_in_windows
 
 EXACT_LEVELS = 10_000

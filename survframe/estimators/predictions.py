@@ -14,8 +14,9 @@ from survframe.inputs.terms import Terms
 from survframe.inputs.time import Horizon
 from survframe.kernels.absolute_risk import advance
 from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Mask
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import CENSORED, COMPETING, EVENT, NEW_TIME
-from survframe.kernels.segments import Partition, pick
+from survframe.kernels.segments import pick
 from survframe.kernels.sorting import refine, sort
 
 Predicted = Iterator[tuple[Floats, list[Reason]]]

@@ -6,7 +6,8 @@ import numpy as np
 
 from survframe.kernels.arrays import Floats, Indices, Ints, Matrix
 from survframe.kernels.gather import gather
-from survframe.kernels.segments import Partition, pick
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import pick
 from survframe.kernels.sorting import Ordering, sort
 
 

@@ -17,7 +17,7 @@ from survframe.inputs.predictions import Model, Prediction
 from survframe.inputs.time import NO_HORIZON, Horizon
 from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.gather import gather
-from survframe.kernels.segments import Partition
+from survframe.kernels.partition import Partition
 from survframe.kernels.sorting import Places, Ranks, ranks_if_few, ranks_of, sort
 
 

@@ -9,8 +9,9 @@ from survframe.cached import cached
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels.arrays import Array, Floats, Ints, empty
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import CENSORED, hold_steps
-from survframe.kernels.segments import Partition, Segments, pick
+from survframe.kernels.segments import Segments, pick
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from survframe.inference.reasons import no_rows, not_followed, note
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.time import BINARY
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import CENSORED
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import factorize
 from survframe.measures.base import ResultRows
 

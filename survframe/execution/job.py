@@ -18,7 +18,8 @@ from survframe.inputs.labels import one_form
 from survframe.inputs.time import NO_HORIZON
 from survframe.kernels.arrays import Array, Floats
 from survframe.measures.calibration import Calibration
-from survframe.measures.measure import Measure, Target
+from survframe.measures.judging import Target
+from survframe.measures.measure import Measure
 
 
 @dataclass(frozen=True)

@@ -22,14 +22,14 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.numbers import Values
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Mask, Matrix
+from survframe.kernels.partition import Partition
 from survframe.kernels.rank_tree import Pass
 from survframe.kernels.records import CENSORED, EVENT
-from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import cross, factorize
 from survframe.measures.auc import Auc
 from survframe.measures.brier import Brier
 from survframe.measures.concordance import Concordance
-from survframe.measures.measure import Target
+from survframe.measures.judging import Target
 
 KINDS = 4
 """A row's kind is this times its slab, plus its place in the order of the slab's pairs."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from survframe.cached import cached
 from survframe.kernels.arrays import Array, Floats, Mask
-from survframe.kernels.segments import Partition
+from survframe.kernels.partition import Partition
 
 _HALVINGS = 50
 

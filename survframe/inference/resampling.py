@@ -16,8 +16,9 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.lists import Lists
 from survframe.kernels.arrays import Array, Floats, Ints, zeros
+from survframe.kernels.partition import Partition
 from survframe.kernels.resampling import draw
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import cross, factorize, nest, refine, sort
 from survframe.kernels.threads import in_parallel
 

@@ -14,8 +14,9 @@ from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Ints, Mask
 from survframe.kernels.columns import equal
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import EVENT
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import cross, factorize, nest
 from survframe.kernels.threads import in_parallel
 

@@ -8,7 +8,8 @@ import numpy as np
 from survframe.cached import cached
 from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints
 from survframe.kernels.gather import gather, invert
-from survframe.kernels.segments import Partition, Segments, Slabs, slab_starts
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import Segments, Slabs, slab_starts
 from survframe.kernels.sorting import Ordering, search, sort
 
 

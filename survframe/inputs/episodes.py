@@ -9,8 +9,8 @@ from survframe.inputs.lists import Lists
 from survframe.inputs.predictions import Model
 from survframe.inputs.time import NO_HORIZON
 from survframe.kernels.arrays import Array, empty
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import join_episodes
-from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import sort, split_by
 
 

@@ -14,7 +14,7 @@ from survframe.inputs.columns import Column, is_numeric, is_ordered, is_text, wi
 from survframe.inputs.numbers import Values, any_of, parsed, read_numbers, sortable
 from survframe.inputs.options import listed
 from survframe.kernels.arrays import Array, Indices
-from survframe.kernels.segments import Partition
+from survframe.kernels.partition import Partition
 from survframe.kernels.sorting import factorize
 
 _KEYS = ("by", "label", "key", "note")

@@ -7,8 +7,8 @@ import numpy as np
 from survframe.inputs.numbers import Values
 from survframe.kernels.arrays import NO_BYTES, NO_INDICES, Array, Bytes, Ints
 from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import STATUSES
-from survframe.kernels.segments import Partition
 
 _SAMPLED, _LONGEST_STEP = 512, 997
 

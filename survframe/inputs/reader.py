@@ -17,8 +17,8 @@ from survframe.inputs.roles import LABELS, RISKS, SCORES, TERMS, ColumnRoles, is
 from survframe.inputs.status import read_flags
 from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Mask
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import EVENT
-from survframe.kernels.segments import Partition
 from survframe.kernels.sorting import cross
 from survframe.kernels.threads import in_parallel
 

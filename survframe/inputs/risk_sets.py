@@ -18,8 +18,9 @@ from survframe.kernels import records as scans
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.pairs import keep_status
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import CENSORED, COMPETING, EVENT
-from survframe.kernels.segments import Partition, Segments, Slabs, pick, slab_starts
+from survframe.kernels.segments import Segments, Slabs, pick, slab_starts
 
 
 @dataclass(frozen=True)

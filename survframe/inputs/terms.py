@@ -15,8 +15,9 @@ from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import is_category
 from survframe.kernels.arrays import Array, Floats, Indices, Ints, Mask, Matrix
 from survframe.kernels.gather import gather
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import ENTRY, EVENT, SAME_BLOCK
-from survframe.kernels.segments import Partition, Segments, pick
+from survframe.kernels.segments import Segments, pick
 from survframe.kernels.sorting import factorize, nest
 
 MOST_TERMS = 1_000

@@ -10,8 +10,9 @@ from survframe.kernels import records as scans
 from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints, empty
 from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.gather import gather, invert
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import ENTRY
-from survframe.kernels.segments import Partition, Segments, slab_starts
+from survframe.kernels.segments import Segments, slab_starts
 from survframe.kernels.sorting import search, sort
 
 _LONG = 4_000_000  # From here, the memory of sorted times matters more than gathering them again.

@@ -19,7 +19,7 @@ from survframe.kernels.arrays import (
 )
 from survframe.kernels.compile import helper, kernel, scan, span
 from survframe.kernels.intrinsics import prefetch
-from survframe.kernels.segments import Partition, start_cursors
+from survframe.kernels.partition import Partition, start_cursors
 from survframe.kernels.threads import even_offsets
 
 LARGEST = 2**63 - 1

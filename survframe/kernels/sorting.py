@@ -19,8 +19,9 @@ from survframe.kernels.compile import coming, kernel, scan, span
 from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.intrinsics import prefetch
+from survframe.kernels.partition import Partition
 from survframe.kernels.radix import bits, key_of, radix_sort
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.segments import Segments
 
 
 @dataclass(frozen=True)

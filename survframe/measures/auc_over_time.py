@@ -23,7 +23,8 @@ from survframe.inputs.time import NO_HORIZON, Horizon
 from survframe.kernels.arrays import Floats
 from survframe.measures.auc import Auc, check_controls_after
 from survframe.measures.base import INTERVAL, Fields, ResultRows
-from survframe.measures.measure import Judged, Measure, Target
+from survframe.measures.judging import Target
+from survframe.measures.measure import Judged, Measure
 
 
 @dataclass(frozen=True, kw_only=True)

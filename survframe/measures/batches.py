@@ -10,7 +10,8 @@ from survframe.inference.reasons import Text
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.terms import Terms
 from survframe.kernels.arrays import Mask
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import Segments
 from survframe.measures.base import ResultRows
 
 _FEW_TERMS = 8

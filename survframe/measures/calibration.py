@@ -13,7 +13,8 @@ from survframe.inference.reasons import COLLAPSE, no_rows, not_followed, note
 from survframe.inputs.options import whole
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.gather import gather, invert
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import sort
 from survframe.measures.base import COUNT, CURVE_END, FLOAT, Fields, ResultRows, with_interval
 from survframe.measures.measure import AtHorizons, Judged

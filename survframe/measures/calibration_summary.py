@@ -13,7 +13,7 @@ from survframe.inference.reasons import not_followed, null_where
 from survframe.inputs.options import choice, refuse
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import NO_FLOATS, Floats, Matrix
-from survframe.kernels.segments import Partition
+from survframe.kernels.partition import Partition
 from survframe.measures.base import Fields, floats, with_interval
 from survframe.measures.measure import AtHorizons, Judged
 

@@ -26,8 +26,9 @@ from survframe.inputs.options import choice
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.terms import Terms, combine, never_at_risk
 from survframe.kernels.arrays import NO_FLOATS, Mask, Matrix
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import ENTRY, EVENT, SWAMPED
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import factorize, nest
 from survframe.measures.base import SUMMARY_END, TEXT, Fields, ResultRows, Statistic, floats
 from survframe.measures.batches import in_batches

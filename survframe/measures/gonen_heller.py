@@ -16,8 +16,8 @@ from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.terms import Terms
 from survframe.kernels.arrays import Floats
 from survframe.kernels.logistic_gaps import logistic_sums
+from survframe.kernels.partition import Partition
 from survframe.kernels.records import EVENT
-from survframe.kernels.segments import Partition
 from survframe.measures.base import SUMMARY_END, Fields, ResultRows, Statistic, with_interval
 from survframe.measures.batches import in_batches
 

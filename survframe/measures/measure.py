@@ -1,12 +1,10 @@
-"""The one runner of measures. A measure is a formula; models, horizons and errors are here."""
+"""What every measure shares. A measure is a formula; its models, horizons and columns are here."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
-
-import numpy as np
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from survframe.errors import OptionError
 from survframe.estimators.sample import AtHorizon, Sample
@@ -15,7 +13,7 @@ from survframe.inference.estimate import Estimate
 from survframe.inference.intervals import describe
 from survframe.inference.metrics import METRICS
 from survframe.inference.reasons import Reason, note
-from survframe.inference.resampling import MOST_REPLICATES, Moments, bootstrap
+from survframe.inference.resampling import MOST_REPLICATES
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column
 from survframe.inputs.episodes import joined
@@ -23,7 +21,6 @@ from survframe.inputs.options import choice, refuse, whole
 from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import NO_HORIZON, Horizon
-from survframe.kernels.arrays import Floats
 from survframe.measures.base import (
     FLOAT,
     HORIZON_END,
@@ -36,22 +33,11 @@ from survframe.measures.base import (
     floats,
     with_interval,
 )
+from survframe.measures.judging import Target, judge_all, resample
 
 Setting = TypeVar("Setting", Sample, AtHorizon)
 Judged = Mapping[str, Any] | ResultRows
 """Estimates and other columns by name, or the points of a curve."""
-
-
-class Target(NamedTuple):
-    """What gives one set of rows: a measure, a horizon, and a model with any reference."""
-
-    measure: "Measure[Any]"
-    horizon: Horizon
-    models: tuple[Model, ...]
-
-    @property
-    def columns(self) -> list[Column]:
-        return [column for model in self.models for column in model.columns_at(self.horizon)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +182,7 @@ class Measure(Statistic, Generic[Setting]):
                 counted = joined(counted, models)
             judged = dict(zip(targets, judge_all(counted, targets, wanted), strict=True))
             if resampled := {one: judged[one] for one in targets if not one.measure.is_analytic}:
-                judged |= self._resample(counted, resampled, wanted)
+                judged |= resample(counted, resampled, wanted, self.n_boot, self.seed)
             for target in targets:
                 labels, rows = target.measure.label(target) | complete.counts, judged[target]
                 results.append(ResultRows({**labels, **rows.columns}, rows.rows, rows.points))
@@ -213,42 +199,6 @@ class Measure(Statistic, Generic[Setting]):
         return own | {
             name: x.against(reference[name]) for name, x in own.items() if isinstance(x, Estimate)
         }
-
-    def _resample(
-        self, cohort: Cohort, judged: dict[Target, ResultRows], wanted: set[str]
-    ) -> dict[Target, ResultRows]:
-        fixed = [one._replace(measure=one.measure.for_replicates(judged[one])) for one in judged]
-
-        def values(results: Iterable[ResultRows]) -> list[Floats]:
-            return [x.value for rows in results for x in _estimates(rows, wanted).values()]
-
-        moments = [Moments(len(value)) for value in values(judged.values())]
-        if self.n_boot and len(cohort) and moments:
-            columns = list(dict.fromkeys(column for target in fixed for column in target.columns))
-            for batch in bootstrap(
-                cohort,
-                columns,
-                lambda drawn: values(judge_all(drawn, fixed, set())),
-                self.n_boot,
-                self.seed,
-            ):
-                for spread, drawn in zip(moments, batch, strict=True):
-                    spread.add(drawn)
-        errors = (spread.error for spread in moments)
-        why = (
-            "most bootstrap replicates had no estimate"
-            if self.n_boot
-            else "set n_boot to get one by bootstrap"
-        )
-
-        def with_error(name: str, estimate: Estimate) -> Estimate:
-            if name not in wanted:
-                return estimate
-            return estimate.with_error(se := next(errors)).noting(
-                (np.isnan(se), f"no standard error: {why}")
-            )
-
-        return {target: _updated(rows, with_error) for target, rows in judged.items()}
 
     def rows_of(self, models: tuple[Model, ...], results: list[ResultRows]) -> list[ResultRows]:
         """Write out each estimate's columns, and the note."""
@@ -299,52 +249,3 @@ class AtHorizons(Measure[AtHorizon]):
         return [
             Target(measure, horizon, models) for measure in self.each() for horizon in self.times
         ]
-
-
-def judge_all(cohort: Cohort, targets: Sequence[Target], wanted: set[str]) -> list[ResultRows]:
-    """Judge targets on the same rows. The estimates that are `wanted` get their analytic errors."""
-    bound = {model: Predictions(cohort, model) for target in targets for model in target.models}
-    first, *others = (
-        partial(_judge, one, [bound[model] for model in one.models], wanted) for one in targets
-    )
-    # The first sorts and fits, with every thread, what the others then share.
-    return [first(), *cohort.each(others)]
-
-
-def _judge(target: Target, predictions: list[Predictions], wanted: set[str]) -> ResultRows:
-    measure, horizon, _ = target
-    with_errors = bool(wanted) and measure.is_analytic
-
-    def setting(prediction: Predictions) -> Any:
-        given = prediction.score_at(horizon) if measure.censoring == "cox" else None
-        return measure.setting(Sample(prediction.cohort, given, with_errors), horizon)
-
-    own = setting(predictions[0])
-    if len(predictions) == 1:
-        judged = measure.judge(own, predictions[0])
-    else:
-        judged = measure.compare(
-            [own, setting(predictions[1]) if measure.censoring == "cox" else own], predictions
-        )
-    rows = judged if isinstance(judged, ResultRows) else ResultRows({**own.counts, **judged})
-
-    def settled(name: str, estimate: Estimate) -> Estimate:
-        # An influence is as large as the data, so it becomes an error at once.
-        if with_errors and name in wanted:
-            return estimate.settled(sample_variance=METRICS[name].sample_variance)
-        return estimate.with_error(None)
-
-    return _updated(rows, settled)
-
-
-def _estimates(rows: ResultRows, among: set[str]) -> dict[str, Estimate]:
-    named = {**rows.columns, **rows.points}.items()
-    return {name: value for name, value in named if name in among and isinstance(value, Estimate)}
-
-
-def _updated(rows: ResultRows, change: Callable[[str, Estimate], Estimate]) -> ResultRows:
-    columns, points = (
-        {name: change(name, x) if isinstance(x, Estimate) else x for name, x in part.items()}
-        for part in (rows.columns, rows.points)
-    )
-    return ResultRows(columns, rows.rows, points)

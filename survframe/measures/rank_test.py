@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -16,9 +17,10 @@ from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Matrix
 from survframe.kernels.moments import invert
+from survframe.kernels.partition import Partition
 from survframe.kernels.rank_test import compare_arms, compare_incidences
 from survframe.kernels.records import EVENT
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.segments import Segments
 from survframe.measures.base import (
     COUNT,
     FLOAT,
@@ -45,6 +47,28 @@ _FAMILIES = {
     "tarone-ware": "n",
     "fleming-harrington": "S",
 }
+
+
+class ArmSums(NamedTuple):
+    """For each group: each arm's events, each pair's share of the variance, and their scale."""
+
+    observed: Matrix
+    expected: Matrix
+    overlap: Matrix
+    magnitude: Matrix
+
+    @classmethod
+    def zeros(cls, groups: int, arms: int) -> Self:
+        return cls(*(np.zeros((groups, width)) for width in (arms, arms, arms**2, arms)))
+
+    @property
+    def covariance(self) -> Floats:
+        arms = self.observed.shape[1]
+        diagonal, shared = np.arange(arms), self.overlap.reshape(-1, arms, arms)
+        covariance: Floats = -(shared + shared.transpose(0, 2, 1))
+        covariance[:, diagonal, diagonal] = 0
+        covariance[:, diagonal, diagonal] = -covariance.sum(axis=2)
+        return covariance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +107,7 @@ class RankTest(Statistic):
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
         arms, by_group = cohort.beside(lambda: cohort.split("between"))
         risk_sets = cohort.risk_sets
-        width = _count_arms(cohort, by_group)
+        width = count_arms(cohort, by_group)
         arm = risk_sets.arrange(arms.codes)
         if by_group.count > 1:
             arm -= risk_sets.groups.spread(by_group.starts.astype(np.int32))
@@ -91,41 +115,50 @@ class RankTest(Statistic):
         records = (risk_sets.run_starts, risk_sets.status, arm, risk_sets.weight)
         rows = (*risk_sets.layout, cut, *records)
         for weight in self.weight:
-            observed, expected, magnitude = np.zeros((3, by_group.count, width))
-            overlap = np.zeros((by_group.count, width * width))
-            sums = (observed, expected, overlap)
+            sums = ArmSums.zeros(by_group.count, width)
             if cohort.roles.coding.has_competing:
                 rho = 0.0 if weight == "logrank" else float(self.rho or 0)
-                compare_incidences(*(*rows, rho, *sums))
-                lost = _no_variance(covariance := _covariance(overlap, width))
+                compare_incidences(*rows, rho, *sums[:3])
+                lost = _no_variance(sums.covariance)
             else:
-                compare_arms(*(*rows, self._weight_of_time(risk_sets, weight), *sums, magnitude))
-                covariance = _covariance(overlap, width)
+                compare_arms(*rows, self.weight_of_time(risk_sets, weight), *sums)
                 lost = collapsed(risk_sets, _FAMILIES.get(weight, weight), cut)
-            statistic, df = _test(observed - expected, covariance, magnitude)
-            statistic = null_where([lost], statistic)
-            tempered = _tempered(statistic, observed, expected, covariance, magnitude)
-            reasons = (
-                *no_events(cohort),
-                lost,
-                (by_group.sizes < 2, "only one arm"),
-                (df == 0, "no event that counts has two arms at risk"),
-            )
-            columns: dict[str, object] = {
-                "weight": weight,
-                "statistic": statistic,
-                "df": df,
-                "p_value": special.chdtrc(df, tempered),
-                **cohort.counts,
-                "note": note(*reasons),
-            }
-            if self.detail:
-                results.append(_by_arm(cohort, columns, arms, by_group, observed, expected))
-            else:
-                results.append(ResultRows(columns))
+            results.append(self.conclude(cohort, (arms, by_group), weight, sums, lost))
         return results
 
-    def _weight_of_time(self, risk_sets: RiskSets, name: str) -> Floats:
+    def conclude(
+        self,
+        cohort: Cohort,
+        arms: tuple[Partition, Segments],
+        weight: str,
+        sums: ArmSums,
+        *lost: Reason,
+    ) -> ResultRows:
+        observed, expected, _, magnitude = sums
+        statistic, df = _test(observed - expected, covariance := sums.covariance, magnitude)
+        statistic = null_where(lost, statistic)
+        tempered = _tempered(statistic, observed, expected, covariance, magnitude)
+        reasons = (
+            *no_events(cohort),
+            *lost,
+            (arms[1].sizes < 2, "only one arm"),
+            (df == 0, "no event that counts has two arms at risk"),
+        )
+        columns: dict[str, object] = {
+            "weight": weight,
+            "statistic": statistic,
+            "df": df,
+            "p_value": special.chdtrc(df, tempered),
+            **cohort.counts,
+            "note": note(*reasons),
+        }
+        return (
+            _by_arm(cohort, columns, *arms, observed, expected)
+            if self.detail
+            else ResultRows(columns)
+        )
+
+    def weight_of_time(self, risk_sets: RiskSets, name: str) -> Floats:
         if name in ("logrank", "I"):
             return NO_FLOATS
         if name in TIME_WEIGHTS or name == "gehan":
@@ -145,7 +178,7 @@ class RankTest(Statistic):
         return weights
 
 
-def _count_arms(cohort: Cohort, by_group: Segments) -> int:
+def count_arms(cohort: Cohort, by_group: Segments) -> int:
     width = int(by_group.sizes.max(initial=1))
     if width > MOST_ARMS or by_group.count * width**2 > MOST_CELLS:
         raise DataError(
@@ -162,14 +195,6 @@ def _count_arms(cohort: Cohort, by_group: Segments) -> int:
                 "squared. Merge arms, or round the times."
             )
     return width
-
-
-def _covariance(overlap: Matrix, width: int) -> Floats:
-    diagonal, shared = np.arange(width), overlap.reshape(-1, width, width)
-    covariance: Floats = -(shared + shared.transpose(0, 2, 1))
-    covariance[:, diagonal, diagonal] = 0
-    covariance[:, diagonal, diagonal] = -covariance.sum(axis=2)
-    return covariance
 
 
 def _no_variance(covariance: Floats) -> Reason:

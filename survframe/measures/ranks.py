@@ -15,7 +15,8 @@ from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import Horizon
 from survframe.kernels.arrays import Floats, Indices, Mask
 from survframe.kernels.gather import gather
-from survframe.kernels.segments import Partition, Segments
+from survframe.kernels.partition import Partition
+from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import Ranks, refine, sort
 from survframe.measures.base import CURVE_END, TEXT, Fields, ResultRows, floats
 from survframe.measures.measure import Judged, Measure

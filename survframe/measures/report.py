@@ -19,7 +19,8 @@ from survframe.measures.base import FLOAT, HORIZON_END, TEXT, Fields, ResultRows
 from survframe.measures.brier import Brier
 from survframe.measures.calibration_summary import CalibrationSummary
 from survframe.measures.concordance import Concordance
-from survframe.measures.measure import AtHorizons, Judged, Measure, Target
+from survframe.measures.judging import Target
+from survframe.measures.measure import AtHorizons, Judged, Measure
 
 ROWS = ("harrell", "uno", "auc", "brier", "ipa", "observed_expected", "slope", "ici")
 

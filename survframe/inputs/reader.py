@@ -59,7 +59,7 @@ def read(
         for column in columns
     }
     # Reading is quick, so it takes more rows than usual to repay a thread.
-    columns = dict(zip(readers, in_parallel(list(readers.values()), rows // 10), strict=True))
+    columns = dict(zip(readers, in_parallel(list(readers.values()), rows // 5), strict=True))
     _complete_outcome(roles, columns, rows)
     if COPIES in table:
         frequency, unknown = columns.get("frequency", Values(np.ones(rows)))

@@ -206,10 +206,8 @@ def _finish(
         if end - begin <= _SHORT_RUN:
             _sort_by_insertion(keys, order, begin, end)
             continue
-        own, gap = keys[begin:end], _gap_at_zero(keys[begin:end])
-        _move_from_zero(own, -gap)
-        left[bucket] = not _sort(own, order[begin:end], spare_keys, spare_order, counts, waiting)
-        _move_from_zero(own, gap)
+        own, rows = keys[begin:end], order[begin:end]
+        left[bucket] = not _sort(own, rows, spare_keys, spare_order, counts, waiting)
     begin, end = offsets[first], offsets[last]
     for k in span(min(begin + 1, end), end):
         run_starts[k] = keys[k] != keys[k - _ONE]
@@ -222,12 +220,11 @@ def _finish(
 @helper
 def _gap_at_zero(keys: Ints) -> int:
     """How many keys on each side of 0 are unused. Between floats of both signs, nearly all are."""
-    gap, low, high = np.uint64(LARGEST), LARGEST, -LARGEST
+    gap = np.uint64(LARGEST)
     for k in span(0, len(keys)):
         sign = keys[k] >> 63
         gap = min(gap, np.uint64((keys[k] ^ sign) - sign - 1))
-        low, high = min(low, keys[k]), max(high, keys[k])
-    return np.int64(gap) if low <= 0 <= high and low < high else 0  # type: ignore[return-value]
+    return np.int64(gap)  # type: ignore[return-value]
 
 
 @helper
@@ -258,8 +255,12 @@ def _sort(
             continue
         if len(run) > len(spare_keys):
             return False
+        gap = _gap_at_zero(run) if low <= 0 <= high else 0
+        _move_from_zero(run, -gap)
+        low, high = low + gap * (low < 0), high - gap * (high > 0)
         shift = _sort_by_digits(run, rows, low, high, spare_keys, spare_order, counts)
         height = _mend(run, rows, low, shift, start, waiting, height)
+        _move_from_zero(run, gap)
     return True
 
 

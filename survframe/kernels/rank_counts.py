@@ -39,10 +39,11 @@ from survframe.kernels.sorting import Places
 from survframe.kernels.threads import available, in_parallel
 
 _AT_RISK = (1 << 32) - 1
-_LEAVES_IN_CACHE = 1 << 15
+_LEVELS_IN_CACHE = 5
+_TOP = LANES**2
 _ONE = np.uint64(1)
 _MOST_TASKS = 16
-_COST_OF_FLIPPING = 0.1
+_COST_OF_FLIPPING = 0.15
 """A task first flips the bits of earlier records, which costs this share of sweeping them."""
 
 
@@ -51,7 +52,7 @@ def count(
 ) -> list[Sweep]:
     """What each event outranks among the rows at risk, and each row among earlier `events`."""
     rows, words = strata.total, places.segments.total // 64 + 1
-    tasks = min(available(rows // 2), _MOST_TASKS)
+    tasks = min(available(rows), _MOST_TASKS)
     cuts = _balanced(rows, tasks, run_starts) if tasks > 1 else np.array([0, rows])
     slabs, are_in = strata.cut(cuts[1:-1]), rows == places.segments.total
     origins = slabs.each(places.segments.starts)
@@ -117,6 +118,7 @@ class _Counts(NamedTuple):
     bits: OutInts
     tree: OutInts
     leaves: int
+    waiting: OutInts
 
 
 @helper
@@ -125,6 +127,9 @@ def _below(counts: _Counts, place: int) -> int:
     total = count_ones(counts.bits[word + word] & lower)
     total += count_ones(counts.bits[word + word + _ONE] & lower) << 32
     cell = counts.leaves + (place >> 6)
+    for _ in range(_LEVELS_IN_CACHE):  # Unrolled. The cells above the root hold 0.
+        total += counts.tree[np.uint64(cell)]
+        cell >>= 3
     while cell >= LANES:
         total += counts.tree[np.uint64(cell)]
         cell >>= 3
@@ -148,11 +153,26 @@ def _flip(counts: _Counts, place: int, is_event: int) -> None:
 
 
 @helper
-def _add(counts: _Counts, word: int, added: int) -> None:
-    cell = counts.leaves + word
-    while cell >= LANES:
+def _add(counts: _Counts, cell: int, added: int, top: int) -> int:
+    """Add to the nodes from a cell up to the level that starts at `top`, and give the next cell."""
+    while cell >= top:
         add_from_lane(counts.tree, cell & -LANES, (cell & LANES - 1) + 1, added)
         cell >>= 3
+    return cell
+
+
+@helper
+def _pass_block(counts: _Counts, places: Indices, is_event: int, added: int) -> None:
+    """Each add to a node waits for the last, so a long block first sums those of the top nodes."""
+    top = _TOP * LANES if len(places) > _TOP and counts.leaves > _TOP else LANES
+    for k in span(0, len(places)):
+        _flip(counts, places[k], is_event)
+        cell = _add(counts, counts.leaves + (places[k] >> 6), added, top)
+        counts.waiting[np.uint64(cell)] += added
+    for cell in range(_TOP, 2 * _TOP if top > LANES else 0):
+        if counts.waiting[cell]:
+            _add(counts, cell, counts.waiting[cell], LANES)
+            counts.waiting[cell] = 0
 
 
 @kernel
@@ -179,14 +199,14 @@ def _count(
         leaves *= LANES
     memory = np.zeros(leaves + words + 2 * LANES, np.int64)
     tree = memory[-np.int64(memory.ctypes.data) // 8 % LANES :]  # One node, one cache line.
-    counts = _Counts(np.zeros(2 * words, np.int64), tree, leaves)
+    counts = _Counts(np.zeros(2 * words, np.int64), tree, leaves, np.zeros(2 * _TOP, np.int64))
     for word in range(words * are_in):
         counts.bits[2 * word] = -1
     for k in span(0, offsets[first]):
         _flip(counts, place[k], int(events[k]))
     for word in range(words):
         at_risk, ended = counts.bits[2 * word], counts.bits[2 * word + 1]
-        _add(counts, word, count_ones(at_risk) + (count_ones(ended) << 32))
+        _add(counts, leaves + word, count_ones(at_risk) + (count_ones(ended) << 32), LANES)
     for slab in range(first, last):
         begin, end, others = offsets[slab], offsets[slab + 1], _below(counts, origins[slab]) >> 32
         records = (run_starts, status, place, events, later, earlier)
@@ -215,7 +235,7 @@ def _pass_over(
     all_lower = all_equal = all_outranked = 0
     start = np.uint64(begin)
     for k in span(begin, stop):
-        if counts.leaves > _LEAVES_IN_CACHE:
+        if counts.leaves > LANES**_LEVELS_IN_CACHE:
             soon = coming(place, k) >> 6
             prefetch(counts.bits, 2 * soon)
             prefetch(counts.tree, counts.leaves + soon)
@@ -224,33 +244,23 @@ def _pass_over(
                 prefetch(ties[1], 2 * soon)
         below, level = _below_and_level(counts, place[k], ties)
         outranked, sign = (below >> 32) - of_other_strata, 1 - 2 * (status[k] == ENTRY)
-        earlier[k], all_outranked = (
-            outranked + 0.5 * (level >> 32),
-            all_outranked + sign * outranked,
-        )
+        earlier[k] = outranked + 0.5 * (level >> 32)
+        all_outranked += sign * outranked
         if not run_starts[k + _ONE]:
             continue
         end, is_event = k + _ONE, int(events[k])
         if end - start == 1:
             _flip(counts, place[k], is_event)
-            _add(counts, place[k] >> 6, (is_event << 32) - sign)
+            _add(counts, counts.leaves + (place[k] >> 6), (is_event << 32) - sign, LANES)
             lower, equal = is_event * (below & _AT_RISK), is_event * max((level & _AT_RISK) - 1, 0)
-            later[k], all_lower, all_equal = (
-                lower + 0.5 * equal,
-                all_lower + lower,
-                all_equal + equal,
-            )
+            later[k] = lower + 0.5 * equal
+            all_lower, all_equal = all_lower + lower, all_equal + equal
         else:  # Records of one block are not each other's partners, so look again.
-            for each in range(start, end):
-                _flip(counts, place[each], is_event)
-                _add(counts, place[each] >> 6, (is_event << 32) - sign)
+            _pass_block(counts, place[start:end], is_event, (is_event << 32) - sign)
             for each in range(start, end):
                 below, level = _below_and_level(counts, place[each], ties) if is_event else (0, 0)
                 lower, equal = below & _AT_RISK, level & _AT_RISK
-                later[each], all_lower, all_equal = (
-                    lower + 0.5 * equal,
-                    all_lower + lower,
-                    all_equal + equal,
-                )
+                later[each] = lower + 0.5 * equal
+                all_lower, all_equal = all_lower + lower, all_equal + equal
         start = end
     return all_lower, all_equal, all_outranked

@@ -24,9 +24,9 @@ from survframe.kernels.arrays import Ints
 T = TypeVar("T")
 U = TypeVar("U")
 
-_ROWS_WORTH_A_THREAD = 30_000
+_ROWS_WORTH_A_THREAD = 60_000
 _ROWS_IN_A_SPARE_TASK = 400_000
-_SCANS_IN_A_TASK = 8  # A lone scan is that much quicker, so it needs that many more rows.
+_SCANS_IN_A_TASK = 4  # A lone scan is that much quicker, so it needs that many more rows.
 _crew: ContextVar["_Crew | None"] = ContextVar("survframe_crew", default=None)
 _within: ContextVar[tuple["_Batch", ...]] = ContextVar("survframe_batches", default=())
 

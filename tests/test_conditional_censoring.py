@@ -121,7 +121,7 @@ def test_scale_of_case_weights(surv):
 
 def test_thread_count(monkeypatch):
     call = Call("concordance", "score", **COX, n_boot=4, tau=1_000)
-    call.ignores_the_thread_count(monkeypatch, rows=34_000)
+    call.ignores_the_thread_count(monkeypatch)
 
 
 @pytest.mark.parametrize(

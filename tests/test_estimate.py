@@ -45,7 +45,7 @@ def test_censoring_is_estimated_once_for_all_horizons(method, monkeypatch):
     factor, calls = RiskSets.factor, []
     monkeypatch.setattr(RiskSets, "factor", lambda *given: calls.append(1) or factor(*given))
     monkeypatch.setenv("SURVFRAME_THREADS", "4")
-    frame = datasets.simulate(40_000).with_columns(a=pl.col("score").tanh().abs(), b=0.5)
+    frame = datasets.simulate(70_000).with_columns(a=pl.col("score").tanh().abs(), b=0.5)
     times = np.linspace(0.1, 2, 20)
     models = ["a", "b"] if method == "auc" else [dict.fromkeys(times, name) for name in "ab"]
     assert len(getattr(frame.surv, method)("time", "status", models, times=times)) == 40

@@ -57,14 +57,14 @@ def test_many_threads_call_at_once():
 def test_a_bad_number_of_threads_is_named(monkeypatch):
     monkeypatch.setenv("SURVFRAME_THREADS", "all")
     with pytest.raises(survframe.OptionError, match="SURVFRAME_THREADS is 'all'"):
-        survframe.datasets.simulate(40_000).surv.concordance(*COLUMNS)
+        survframe.datasets.simulate(70_000).surv.concordance(*COLUMNS)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
 def test_a_forked_child_can_use_threads():
     code = """
 import multiprocessing, survframe
-frame = survframe.datasets.simulate(60_000).to_pandas()
+frame = survframe.datasets.simulate(70_000).to_pandas()
 def count(_):
     return frame.surv.concordance("time", "status", "score")["concordant"].item()
 first = count(0)
@@ -125,13 +125,13 @@ def test_the_thread_limit_that_joblib_sets_is_kept():
 def test_a_call_works_after_the_main_thread_has_ended():
     code = """
 import threading, survframe
-frame = survframe.datasets.simulate(60_000).to_pandas()
+frame = survframe.datasets.simulate(70_000).to_pandas()
 def count():
     threading.main_thread().join()
     print(frame.surv.concordance("time", "status", "score")["n"].item())
 threading.Thread(target=count).start()
 """
-    assert last_line(start(code, PACKAGE.parent, SURVFRAME_THREADS="2")) == "60000"
+    assert last_line(start(code, PACKAGE.parent, SURVFRAME_THREADS="2")) == "70000"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="no alarm")

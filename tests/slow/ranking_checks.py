@@ -151,8 +151,9 @@ class Call:
             scaled = surv(frame.with_columns(pl.col("weight") * scale))
             assert_same(self(scaled, case_weight="weight").select(columns), expected, 1e-7)
 
-    def ignores_the_thread_count(self, monkeypatch, rows=40_000):
-        frame, results = eager(sample(rows, days=4_000, digits=6)), []
+    def ignores_the_thread_count(self, monkeypatch):
+        frame, results = eager(sample(5_000, days=500, digits=6)), []
+        monkeypatch.setattr("survframe.kernels.threads._ROWS_WORTH_A_THREAD", 1_000)
         for threads in ("1", "3"):
             monkeypatch.setenv("SURVFRAME_THREADS", threads)
             results.append(self(frame))

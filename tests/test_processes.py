@@ -46,7 +46,7 @@ def copy(tmp_path):
 
 
 def test_many_threads_call_at_once():
-    frame = survframe.datasets.simulate(40_000)
+    frame = survframe.datasets.simulate(70_000)
     expected = frame.surv.concordance(*COLUMNS, by="group")
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda _: frame.surv.concordance(*COLUMNS, by="group"), range(16)))

@@ -122,7 +122,11 @@ def _count_pieces(rows: DataFrame) -> int:
     """Go by Spark's own estimate of the size, if it has one. Spark Connect does not tell it."""
     if "_jdf" not in vars(rows):
         return 1
-    size = int(rows._jdf.queryExecution().optimizedPlan().stats().sizeInBytes())
+    query = rows._jdf.queryExecution()
+    sources = query.analyzed().collectLeaves()
+    if all(sources.apply(i).nodeName() == "LocalRelation" for i in range(sources.size())):
+        return 1  # Rows in the driver's memory are few, and the optimiser would compute them.
+    size = int(query.optimizedPlan().stats().sizeInBytes())
     return min(size // _BYTES_OF_A_PIECE + 1, MOST_PIECES) if size < _UNKNOWN_SIZE else 1
 
 

@@ -68,9 +68,8 @@ def count_wins(at: AtHorizon, score: Score, *, place: bool) -> tuple[Matrix, Flo
     )
     if slabs.are_whole:
         return sums, placements
-    return np.stack(
-        [slabs.by_segment.sum(sums[0]), *sums[1:, slabs.by_segment.ends - 1]]
-    ), placements
+    by_stratum = slabs.by_segment
+    return np.stack([by_stratum.sum(sums[0]), *sums[1:, by_stratum.ends - 1]]), placements
 
 
 @memoized

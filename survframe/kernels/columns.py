@@ -24,16 +24,19 @@ def greatest(values: Array) -> Any:
 
 def equal(values: Array, value: int) -> Mask:
     found: Mask = empty(len(values), bool)
+    if len(values) < _LONG:
+        return np.equal(values, value, out=found)
     _in_shares(lambda own: np.equal(values[own], value, out=found[own]), len(values))
     return found
 
 
 def _reduce(function: np.ufunc, values: Array) -> Any:
-    ends = _in_shares(lambda own: function.reduce(values[own], initial=0), len(values))
-    return ends[0] if len(ends) == 1 else function.reduce(ends)
+    if len(values) >= _LONG:
+        values = np.array(
+            _in_shares(lambda own: function.reduce(values[own], initial=0), len(values))
+        )
+    return function.reduce(values, initial=0)
 
 
 def _in_shares(work: Callable[[slice], Any], rows: int) -> list[Any]:
-    if rows < _LONG:
-        return [work(slice(None))]
     return in_parallel([partial(work, slice(*x)) for x in pairwise(even_offsets(rows))], rows)

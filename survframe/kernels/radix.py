@@ -57,17 +57,19 @@ def radix_sort(values: Array, parts: Partition) -> tuple[Indices, Array, Bytes]:
 def _deal(raw: Ints, is_float: bool, parts: Partition, keys: OutInts, order: OutIndices) -> Ints:
     """Put each row and its key in a bucket, and give the buckets' offsets."""
     rows, count = len(raw), max(parts.count, 1)
+    if count == 1 and rows <= 4 * _BUCKET:
+        _fill_one_bucket(raw, is_float, keys, order)
+        return np.array([0, rows])
     cells = (raw, is_float, parts.codes, 0, *_ONE_CELL)
     bucket = np.arange(count, dtype=np.int32)
     if rows > 4 * _BUCKET * count:
         cell_bits = max(min(rows // 16, _MOST_CELLS) // count, 4).bit_length() - 1
         cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
         count = _join_cells(*cells, bucket := np.zeros(count << cell_bits, np.int32))
-    shares = offsets = even_offsets(rows, most=rows // (8 * count))
+    shares, offsets = even_offsets(rows, most=rows // (8 * count)), np.empty(count + 1, np.int64)
     cursors = np.zeros((len(shares) - 1) * count, np.int32)
-    if len(cursors) > 1:
-        _count(shares, *cells, bucket, cursors)
-        start_cursors(cursors, offsets := np.empty(count + 1, np.int64))
+    _count(shares, *cells, bucket, cursors)
+    start_cursors(cursors, offsets)
     _distribute(shares, *cells, bucket, cursors, keys, order)
     return offsets
 
@@ -91,6 +93,12 @@ def _shift_within(lowest: int, highest: int, width: int) -> int:
     while _top_bits(highest, lowest, shift) >> width:
         shift += 1
     return shift
+
+
+@kernel
+def _fill_one_bucket(raw: Ints, is_float: bool, keys: OutInts, order: OutIndices) -> None:
+    for row in span(0, len(raw)):
+        keys[row], order[row] = key_of(raw[row], is_float), row
 
 
 @kernel

@@ -23,7 +23,7 @@ from survframe.kernels.arrays import (
 from survframe.kernels.compile import kernel, or_one, scan, span, summing_helper
 
 _ROWS_WORTH_A_KERNEL = 10_000
-_LONG_SUM = 500_000  # A shorter one does not repay a thread.
+_LONG_SUM = 2_000_000  # A shorter one does not repay a thread.
 SLAB_ROWS = 1 << 17
 
 

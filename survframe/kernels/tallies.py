@@ -36,10 +36,10 @@ def count_subjects(
             until = cut[stratum]
             records = span(strata[stratum], strata[stratum + 1] if late else until)
             if not (most or len(frequency)):
-                for k in records:
-                    count += (
-                        status[k] == early if np.int64(k) < until else 1 - 2 * (status[k] == ENTRY)
-                    )
+                for k in span(strata[stratum], until):
+                    count += status[k] == early
+                for k in span(until, strata[stratum + 1] if late else until):
+                    count += 1 - 2 * (status[k] == ENTRY)
                 continue
             for k in records:
                 if np.int64(k) >= until and status[k] == ENTRY:

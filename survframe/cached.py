@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from threading import Lock
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -9,13 +10,20 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+is_shared: ContextVar[bool] = ContextVar("survframe_is_shared", default=False)
+"""Whether other threads may be at work on the same call. If not, no lock is needed."""
+
+
 def _once(holder: object, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
     store: dict[Any, Any] = holder.__dict__
-    # A lock for each result: `functools.cached_property` would queue unrelated threads.
-    with store.setdefault(lock := (None, key), Lock()):
-        if key not in store:
-            store[key] = compute(holder, *arguments)
-    store.pop(lock, None)
+    if not is_shared.get():
+        store[key] = compute(holder, *arguments)
+    else:
+        # A lock for each result: `functools.cached_property` would queue unrelated threads.
+        with store.setdefault(lock := (None, key), Lock()):
+            if key not in store:
+                store[key] = compute(holder, *arguments)
+        store.pop(lock, None)
     return store[key]  # type: ignore[no-any-return]
 
 

@@ -178,7 +178,11 @@ def _chain(value: Floats, *operands: tuple[Estimate | Number, Number]) -> Estima
             slope = slope * derivative + parts[key].slope if key in parts else slope * derivative
             parts[key] = Part(slope, values, influence_of)
     return Estimate(
-        value, tuple(parts.values()) if is_analytic else None, cohort, holding(reasons), subjects
+        value,
+        tuple(parts.values()) if is_analytic else None,
+        cohort,
+        reasons and holding(reasons),
+        subjects,
     )
 
 

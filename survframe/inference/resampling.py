@@ -149,6 +149,9 @@ def _in_batches(run: Callable[[int, int], T], cuts: list[int]) -> Iterator[T]:
     warnings.filterwarnings("ignore", "IProgress not found")  # A notebook need not have widgets.
     from tqdm.auto import tqdm  # noqa: PLC0415 - in a notebook, the import loads widgets
 
+    if len(cuts) == 2:  # A lone batch has no progress to show.
+        yield run(*cuts)
+        return
     with tqdm(total=cuts[-1], delay=_SECONDS_BEFORE_PROGRESS, leave=False, disable=None) as bar:
         for begin in range(0, len(cuts) - 1, _BATCHES_IN_A_STEP):
             step = cuts[begin : begin + _BATCHES_IN_A_STEP + 1]

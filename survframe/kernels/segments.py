@@ -98,7 +98,11 @@ class Segments:
 
     def shift(self, values: Array, fill: float, *, backward: bool = False) -> Array:
         """Give each position the value before it in its segment (after it, if `backward`)."""
-        shifted = np.roll(values, -1 if backward else 1)
+        shifted = empty(len(values), values.dtype)
+        if backward:
+            shifted[:-1] = values[1:]
+        else:
+            shifted[1:] = values[:-1]
         shifted[(self.ends - 1 if backward else self.starts)[self.sizes > 0]] = fill
         return shifted
 

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, overload
 import numba
 import numpy as np
 
-from survframe.cached import cached
+from survframe.cached import cached, is_shared
 from survframe.errors import OptionError
 from survframe.kernels.arrays import Ints
 
@@ -42,6 +42,7 @@ class _Batch:
 
     def run(self, number: int, task: Callable[[], Any]) -> None:
         _within.set((*self.outer, self))
+        is_shared.set(True)
         try:
             stop_if_abandoned()
             self.results[number] = task()

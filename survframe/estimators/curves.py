@@ -11,7 +11,7 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.lists import Lists
 from survframe.inputs.predictions import Prediction
 from survframe.inputs.time import Horizon
-from survframe.kernels.arrays import Array, Floats, Indices
+from survframe.kernels.arrays import Array, Floats, Indices, empty
 from survframe.kernels.gather import gather
 
 
@@ -45,9 +45,9 @@ class Curves:
 
     def risk(self, values: Floats) -> Floats:
         kind = self.prediction.layout.kind
-        return (
-            values if kind == "risk" else 1 - values if kind == "survival" else -np.expm1(-values)
-        )
+        if kind == "survival":
+            return np.subtract(1, values, out=empty(len(values)))
+        return values if kind == "risk" else -np.expm1(-values)
 
     def risks(self, horizons: Sequence[Horizon], rows: Indices | None = None) -> Iterator[Floats]:
         """The risks by rising horizons. Each time of the grid is read once."""

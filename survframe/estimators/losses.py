@@ -6,17 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survframe.cached import memoized
 from survframe.errors import DataError
 from survframe.estimators.curves import Curves
 from survframe.estimators.sample import Sample
 from survframe.estimators.time_weights import influence_over_time
 from survframe.inference.estimate import Estimate
+from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.time import Horizon
-from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Matrix
+from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Matrix, zeros
 from survframe.kernels.curves import add_losses
 from survframe.kernels.records import CENSORED
 
 MOST_LOSSES = 20_000_000_000
+
+_passing = memoized(RiskSets.passing)
 
 
 class Stretch(NamedTuple):
@@ -34,7 +38,7 @@ class Stretch(NamedTuple):
         """The records that leave within it."""
         risk_sets = sample.risk_sets
         if self.is_instant:
-            return (risk_sets.passing(self.opens),) * 2
+            return (_passing(risk_sets, self.opens),) * 2
         since = risk_sets.until(self.opens)
         return since, np.maximum(since, risk_sets.first_after(self.closes.before))
 
@@ -81,7 +85,10 @@ def mean_loss(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Estim
 
 def _losses(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Matrix:
     risk_sets, censoring = sample.risk_sets, sample.censoring
-    time, losses = risk_sets.time.astype(np.float64, copy=False), np.zeros((3, len(risk_sets)))
+    time, losses = (
+        risk_sets.time.astype(np.float64, copy=False),
+        zeros(3 * len(risk_sets)).reshape(3, len(risk_sets)),
+    )
     for stretch, (low, high) in zip(stretches, _ends(curves, stretches), strict=True):
         since, until = stretch.cuts(sample)
         masses = (

@@ -13,10 +13,11 @@ from survframe.errors import DataError
 from survframe.inputs.columns import Column, is_list, is_text
 from survframe.inputs.numbers import ROUNDING, Values, any_of, parsed, to_numpy
 from survframe.kernels.arrays import Array, Floats, empty
+from survframe.kernels.columns import greatest
 from survframe.kernels.gather import gather_columns
 
 _CELLS_AT_ONCE = 4_000_000
-_COLUMNS_AT_ONCE = 16  # They share a cache line or two of each row.
+_COLUMNS_AT_ONCE = 18  # They share a few cache lines of each row. Many more thrash the cache.
 _MEANINGS = {
     "survival": "a chance of survival is from 0 to 1",
     "risk": "a risk is from 0 to 1",
@@ -35,15 +36,15 @@ class Lists:
         return replace(self, rows=self.rows.take(rows))
 
     def columns(self, places: Sequence[int]) -> Iterator[Floats]:
+        if not len(places):
+            return
         pieces = list(self._by_chunk())
         width = min(max(_CELLS_AT_ONCE // max(len(self.rows), 1), 4), _COLUMNS_AT_ONCE, len(places))
-        slab = empty(width * len(self.rows)).reshape(width, len(self.rows))
-        for first in range(0, len(places), width or 1):
-            wanted = np.array(places[first : first + width], np.int64)
+        for wanted in np.array_split(np.array(places, np.int64), math.ceil(len(places) / width)):
+            slab = empty(len(wanted) * len(self.rows)).reshape(len(wanted), len(self.rows))
             for chunk, rows, positions in pieces:
                 gather_columns(chunk, wanted, rows, positions, slab)
-            # The slab is used again, but for its last columns.
-            yield from slab[: len(wanted)] if first + width >= len(places) else map(np.copy, slab)
+            yield from slab
 
     def every_column(self) -> Iterator[Floats]:
         return self.columns(range(self.chunks[0].shape[1]))
@@ -109,6 +110,10 @@ def _in_range(
 ) -> tuple[Array, bool]:
     """Undo rounding past the ends, refuse impossible values, and say whether any is missing."""
     highest = np.inf if kind == "cumulative_hazard" else 1
+    # As unsigned bits, NaN and negative values are above any limit, so one pass clears most data.
+    bits = f"u{values.itemsize}"
+    if greatest(values.reshape(-1).view(bits)) <= values.dtype.type(highest).view(bits):
+        return values, False
     low, high = values.min(initial=0), values.max(initial=0)
     if has_gaps := math.isnan(low):
         low, high = (end.reduce(values, None, initial=0) for end in (np.fmin, np.fmax))

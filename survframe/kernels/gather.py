@@ -96,7 +96,7 @@ def _columns(
     into: Array,
 ) -> None:
     for k in records:
-        soon, own = rows[min(k + np.uint64(12), np.uint64(len(rows) - 1))] * width, rows[k] * width
+        soon, own = rows[min(k + np.uint64(32), np.uint64(len(rows) - 1))] * width, rows[k] * width
         prefetch(values, soon + wanted[0])
         prefetch(values, soon + wanted[len(wanted) // 2])
         prefetch(values, soon + wanted[len(wanted) - 1])

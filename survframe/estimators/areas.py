@@ -1,5 +1,7 @@
 """The area under the ROC curve of any case and control masses."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from survframe.cached import memoized
@@ -38,7 +40,11 @@ def ipcw_area(at: AtHorizon, score: Score) -> Estimate:
         mann_whitney.centre_placements(
             slabs.offsets, *at.masses.for_each(slabs), *centres, slabs.each(scale), placements
         )
-        influence = at.influence_of_sum(placements, NO_FLOATS, out=placements)
+        # One thread finds the influence, so another is free to count the subjects.
+        influence, _ = at.sample.cohort.side_by_side(
+            lambda: at.influence_of_sum(placements, NO_FLOATS, out=placements),
+            lambda: (at.subjects, at.one_sided),
+        )
     return at.estimate(area, influence)
 
 
@@ -79,6 +85,7 @@ def _by_score(
     """The masses that all horizons share, in the order of the score."""
     sample = Sample(score.cohort, score if is_given else None)
     distinct, censoring = score.sort(meanwhile=lambda: sample.censoring.cases), sample.censoring
+    distinct = DistinctScores(replace(distinct.ordering, values=NO_FLOATS))  # It frees their room.
     masses = (
         censoring.cases,
         censoring.competing if competing else NO_FLOATS,

@@ -18,7 +18,8 @@ from survframe.inputs.time import NO_HORIZON, Horizon
 from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.gather import gather
 from survframe.kernels.partition import Partition
-from survframe.kernels.sorting import Places, Ranks, ranks_if_few, ranks_of, sort
+from survframe.kernels.radix import Deal
+from survframe.kernels.sorting import Ordering, Places, Ranks, ranks_if_few, ranks_of, sort
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +80,11 @@ class Score:
         if cohort.roles.has("start"):
             strata = Partition.of_segments(cohort.risk_sets.strata)
             return DistinctScores.of(cohort.risk_sets.arrange(self._keys), strata)
-        rows = cohort.beside(
-            lambda: sort(self._keys, self._strata), lambda: cohort.risk_sets.places, meanwhile
+        deal, places = cohort.side_by_side(
+            lambda: Deal.of(self._keys, self._strata), lambda: cohort.risk_sets.rows.places
         )
-        return DistinctScores(replace(rows, order=gather(cohort.risk_sets.places, rows.order)))
+        records, _ = cohort.side_by_side(lambda: deal.sort(places), meanwhile)
+        return DistinctScores(Ordering(*records, self._strata.segments))
 
     @cached
     def mass(self) -> Floats:

@@ -22,8 +22,9 @@ class Side(NamedTuple):
     late: bool
 
     def rows(self) -> Floats:
-        cohort = self.cohort
-        return self._count(count_subjects, cohort.risk_sets.order, cohort.frequency, NO_INDICES, 0)
+        frequency = self.cohort.frequency
+        order = self.cohort.risk_sets.order if len(frequency) else NO_INDICES
+        return self._count(count_subjects, order, frequency, NO_INDICES, 0)
 
     def subjects(self) -> Floats:
         """How many independent subjects of equal weight they are worth, up to enough."""

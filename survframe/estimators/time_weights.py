@@ -11,7 +11,10 @@ from survframe.inputs.options import choice
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, empty
-from survframe.kernels.weight_influence import through_censoring_hazard, through_risk_sets
+from survframe.kernels.weight_influence import (
+    through_censoring_hazard,
+    through_risk_sets,
+)
 
 
 class Powers(NamedTuple):
@@ -92,9 +95,8 @@ def influence_of_sum(
     With `powers` the derivative is exact. Without, the weight is 1 / G, and moves as in R's Score.
     `out` may be `mass` itself.
     """
-    values = np.ascontiguousarray(values, np.float64)
-    influence = empty(len(mass)) if out is None else out
-    totals, by_group = risk_sets.strata.dot(mass, values), risk_sets.strata_by_group
+    terms, by_group = empty(len(mass)) if out is None else out, risk_sets.strata_by_group
+    totals = risk_sets.strata.dot(mass, values, terms if len(values) or terms is not mass else None)
     scale = risk_sets.share_of_row if mean else np.ones(len(totals))
     per_row = by_group.spread(by_group.sum(totals)) * -scale if mean else np.zeros(len(totals))
     if powers:
@@ -107,12 +109,12 @@ def influence_of_sum(
         risk_sets.status,
         risk_sets.weight,
     )
-    sums = (at_risk, mass, values, totals, per_row, scale, influence)
+    sums = (at_risk, totals, per_row, scale, terms)
     if powers is None:
         through_censoring_hazard(*records, *sums)
     else:
         through_risk_sets(*records, *sums, *powers)
-    return influence
+    return terms
 
 
 def influence_over_time(
@@ -124,6 +126,7 @@ def influence_over_time(
     next record to leave, under which `of_scale` totals them.
     """
     powers = PETO if risk_sets.has_late_entry else None
-    influence = influence_of_sum(risk_sets, cut, own + of_scale, NO_FLOATS, powers, mean=True)
+    terms = np.add(own, of_scale, out=empty(len(own)))
+    influence = influence_of_sum(risk_sets, cut, terms, NO_FLOATS, powers, mean=True, out=terms)
     influence += (passing - of_scale) / risk_sets.groups.broadcast(risk_sets.group_size)
     return influence

@@ -166,9 +166,9 @@ class Cohort:
         start = self["start"] if "start" in self.columns else None
         return RiskSets.build(self["time"], self["status"], start, self.weight, *self.strata)
 
-    def beside(self, task: Callable[[], T], *others: Callable[[], object]) -> T:
-        """Run a task while other threads sort the times, and then do any other work."""
-        return self.side_by_side(task, lambda: (self.risk_sets, self.each(others)))[0]
+    def beside(self, task: Callable[[], T]) -> T:
+        """Run a task while other threads put the rows in the order of time."""
+        return self.side_by_side(task, lambda: self.risk_sets.order)[0]
 
     def each(self, tasks: Iterable[Callable[[], T]]) -> list[T]:
         """Share among threads some tasks that each go over these rows."""

@@ -13,10 +13,10 @@ import numpy as np
 
 from survframe.cached import cached
 from survframe.inputs.time import Horizon
-from survframe.inputs.time_order import Times, by_time, with_entries
+from survframe.inputs.time_order import Permutation, Times, by_time, with_entries
 from survframe.kernels import records as scans
 from survframe.kernels.arrays import NO_FLOATS, Array, Bytes, Floats, Indices, Ints, Mask, empty
-from survframe.kernels.gather import gather, invert
+from survframe.kernels.gather import gather
 from survframe.kernels.pairs import keep_status
 from survframe.kernels.partition import Partition
 from survframe.kernels.records import CENSORED, COMPETING, EVENT
@@ -43,10 +43,10 @@ class Blocks:
 class RiskSets:
     """Records sorted by group, stratum, time and status.
 
-    `order` holds their rows, `strata` divides them, and `strata_by_group` divides the strata.
+    `strata` divides them, and `strata_by_group` divides the strata.
     """
 
-    order: Indices
+    rows: Permutation
     status: Bytes
     run_starts: Bytes
     find_times: Callable[[], Times]
@@ -67,14 +67,19 @@ class RiskSets:
     ) -> Self:
         if start is None:
             records = by_time(time, status, strata)
-            weight = gather(weight, records.order) if len(weight) else NO_FLOATS
+            weight = gather(weight, records.rows.order) if len(weight) else NO_FLOATS
         else:
             strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * len(time))
             records, weight = with_entries(time, status, start, weight, strata)
         return cls(*records, weight, strata.segments, strata_by_group, start is not None)
 
     def __len__(self) -> int:
-        return len(self.order)
+        return len(self.status)
+
+    @property
+    def order(self) -> Indices:
+        """Each record's row."""
+        return self.rows.order
 
     @cached
     def _times(self) -> Times:
@@ -88,11 +93,6 @@ class RiskSets:
     def has_ties(self) -> bool:
         """Whether any block has several records."""
         return bool(np.count_nonzero(self.run_starts) <= len(self))
-
-    @cached
-    def places(self) -> Indices:
-        """Each row's record, if none enters late."""
-        return invert(self.order)
 
     @cached
     def slabs(self) -> Slabs:
@@ -180,7 +180,8 @@ class RiskSets:
         """(N S(t-))^p / n(t)^q at each record. N S / n is 1 / G(t-)."""
         if not (survival_power or at_risk_power):
             return NO_FLOATS
-        factor = self.at_risk()
+        at_risk = self.at_risk() if len(self.weight) else NO_FLOATS
+        factor = at_risk if len(at_risk) else empty(len(self))
         scans.time_factors(
             self.strata.offsets,
             self.run_starts,
@@ -188,6 +189,7 @@ class RiskSets:
             self.size,
             survival_power,
             at_risk_power,
+            at_risk,
             factor,
         )
         return factor

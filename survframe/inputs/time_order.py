@@ -1,10 +1,12 @@
 """Put rows in the order of time, by sorting or, on whole days, by counting."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from survframe.cached import cached
 from survframe.errors import DataError
 from survframe.kernels import records as scans
 from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints, empty
@@ -33,13 +35,28 @@ class Times(NamedTuple):
         return self.runs.offsets[search(self.values, strata.among(self.runs.starts), times, within)]
 
 
+@dataclass(frozen=True)
+class Permutation:
+    """An order of rows, or the cells that give one. From cells, only the way asked for is found."""
+
+    source: Indices | Partition
+
+    @cached
+    def order(self) -> Indices:
+        return self.source.order() if isinstance(self.source, Partition) else self.source
+
+    @cached
+    def places(self) -> Indices:
+        return self.source.places() if isinstance(self.source, Partition) else invert(self.source)
+
+
 class Records(NamedTuple):
     """Rows by stratum, time and status, and where their blocks start.
 
     The times are found only when asked for, as much needs no more than their order.
     """
 
-    order: Indices
+    rows: Permutation
     status: Bytes
     run_starts: Bytes
     find_times: Callable[[], Times]
@@ -57,8 +74,8 @@ def with_entries(
     records = by_time(time, _joined(status, ENTRY), strata)
     _refuse_empty_intervals(time, records)
     rows, signed = empty(len(time), np.int32), empty(len(time))
-    scans.sign_entries(strata.segments.slabs.offsets, records.order, weight, rows, signed)
-    return records._replace(order=rows), signed
+    scans.sign_entries(strata.segments.slabs.offsets, records.rows.order, weight, rows, signed)
+    return records._replace(rows=Permutation(rows)), signed
 
 
 def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
@@ -82,7 +99,7 @@ def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
             scans.take_earliest(offsets, run_starts, arranged)
         return Times(arranged)
 
-    return Records(order, status, run_starts, find_times)
+    return Records(Permutation(order), status, run_starts, find_times)
 
 
 def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
@@ -96,14 +113,14 @@ def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
     in_order, _, apart, *_ = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
     if not apart.all():
         return None
-    codes = few.cells(strata.codes, invert(in_order), status)
+    codes = few.cells(strata.codes, in_order.places, status)
     cells = Partition(codes, strata.count * size * kinds, rows)
     filled = np.flatnonzero(cells.segments.sizes)
     blocks = Segments(np.append(cells.segments.starts[filled], rows))
     status, run_starts = empty(rows, np.int8), empty(rows + 1, np.int8)
     scans.fill_cells(blocks.offsets, filled, status, run_starts)
-    run_starts[-1], times = scans.NEW_TIME, few.values[in_order][filled // kinds % size]
-    return Records(cells.order(), status, run_starts, lambda: Times(times, blocks))
+    run_starts[-1], times = scans.NEW_TIME, few.values[in_order.order][filled // kinds % size]
+    return Records(Permutation(cells), status, run_starts, lambda: Times(times, blocks))
 
 
 def _joined(exits: Array, entries: Array | int) -> Array:
@@ -119,7 +136,7 @@ def _refuse_empty_intervals(given: Array, records: Records) -> None:
     shortest = np.subtract(given[:rows], given[rows:], out=empty(rows)).min(initial=reach)
     if shortest > scans.TIME_TOLERANCE * reach:  # As is usual, no row is near enough to merge.
         return
-    times = gather(records.find_times().by_record(), invert(records.order))
+    times = gather(records.find_times().by_record(), records.rows.places)
     if count := np.count_nonzero(times[rows:] >= times[:rows]):
         raise DataError(
             f"`start` equals `time`, to within rounding, in {count:,} rows. "

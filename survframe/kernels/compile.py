@@ -113,7 +113,7 @@ def scan(
 
 
 @helper
-def span(begin: int, end: int) -> range:
+def span(begin: Index, end: Index) -> range:
     """An unsigned range. Its indices need no test for wrapping, so its loops can be vectorised."""
     return range(np.uint64(begin), np.uint64(end))
 

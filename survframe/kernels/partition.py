@@ -71,10 +71,17 @@ class Partition:
         """The rows by part, and in their own order within each."""
         if self.is_whole:
             return np.arange(self.rows, dtype=np.int32)
-        (shares, sizes, _), order = self._census, empty(self.rows, np.int32)
+        return self._placed(inverse=False)
+
+    def places(self) -> Indices:
+        """Each row's place in that order."""
+        return self.order() if self.is_whole else self._placed(inverse=True)
+
+    def _placed(self, *, inverse: bool) -> Indices:
+        (shares, sizes, _), placed = self._census, empty(self.rows, np.int32)
         start_cursors(cursors := sizes.flatten(), empty(self.count + 1, np.int64))
-        _place(shares, self.codes, self.count, cursors, order)
-        return order
+        _place(shares, self.codes, self.count, inverse, cursors, placed)
+        return placed
 
     def of(self, rows: Array) -> Indices:
         """The parts of some rows."""
@@ -133,16 +140,21 @@ def _place(
     offsets: Ints,
     codes: Indices,
     count: int,
+    inverse: bool,
     cursors: OutIndices,
-    order: OutIndices,
+    placed: OutIndices,
 ) -> None:
     for share in range(first, last):
         cursor = cursors[share * count :]
         for row in span(offsets[share], offsets[share + 1]):
             part = np.uint32(codes[row])
             place = np.uint32(cursor[part])
-            prefetch(order, place + 16)
-            order[place], cursor[part] = row, place + 1
+            cursor[part] = place + 1
+            if inverse:
+                placed[row] = place
+            else:
+                prefetch(placed, place + 16)
+                placed[place] = row
 
 
 @kernel

@@ -5,9 +5,14 @@ value. Each bucket is then sorted by two more digits, which leaves only a few ro
 Threads share both steps.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from survframe.kernels.arrays import (
+    NO_INDICES,
     Array,
     Bytes,
     Indices,
@@ -38,40 +43,47 @@ def bits(values: Array) -> tuple[Ints, bool]:
     return values.view(np.int64), values.dtype.kind == "f"
 
 
-def radix_sort(values: Array, parts: Partition) -> tuple[Indices, Array, Bytes]:
-    """The order, the sorted values, and 1 where a run of them starts and once more past the end."""
-    rows, (raw, is_float) = len(values), bits(values)
-    order, keys = empty(rows, np.int32), empty(rows, np.int64)
-    buckets = _deal(raw, is_float, parts, keys, order)
-    run_starts, left = empty(rows + 1, np.int8), np.zeros(len(buckets) - 1, np.int8)
-    _finish(buckets, is_float, keys, order, run_starts, left)
-    ordered, run_starts[rows] = keys.view(values.dtype), 1
-    for bucket in left.nonzero()[0]:
-        # A bucket that is too large spans a narrow range, so dealing it again reaches lower bits.
-        own = slice(*buckets[bucket : bucket + 2])
-        again = radix_sort(ordered[own], Partition.whole(own.stop - own.start))
-        order[own], ordered[own], run_starts[own] = order[own][again[0]], again[1], again[2][:-1]
-    return order, ordered, run_starts
+class Deal(NamedTuple):
+    """Where the buckets lie, and how to `fill` them with keys and rows, given any labels."""
 
+    values: Array
+    buckets: Ints
+    fill: Callable[[Indices, OutInts, OutIndices], None]
 
-def _deal(raw: Ints, is_float: bool, parts: Partition, keys: OutInts, order: OutIndices) -> Ints:
-    """Put each row and its key in a bucket, and give the buckets' offsets."""
-    rows, count = len(raw), max(parts.count, 1)
-    if count == 1 and rows <= 4 * _BUCKET:
-        _fill_one_bucket(raw, is_float, keys, order)
-        return np.array([0, rows])
-    cells = (raw, is_float, parts.codes, 0, *_ONE_CELL)
-    bucket = np.arange(count, dtype=np.int32)
-    if rows > 4 * _BUCKET * count:
-        cell_bits = max(min(rows // 16, _MOST_CELLS) // count, 4).bit_length() - 1
-        cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
-        count = _join_cells(*cells, bucket := np.zeros(count << cell_bits, np.int32))
-    shares, offsets = even_offsets(rows, most=rows // (8 * count)), np.empty(count + 1, np.int64)
-    cursors = np.zeros((len(shares) - 1) * count, np.int32)
-    _count(shares, *cells, bucket, cursors)
-    start_cursors(cursors, offsets)
-    _distribute(shares, *cells, bucket, cursors, keys, order)
-    return offsets
+    @classmethod
+    def of(cls, values: Array, parts: Partition) -> Self:
+        rows, count, (raw, is_float) = len(values), max(parts.count, 1), bits(values)
+        if count == 1 and rows <= 4 * _BUCKET:
+            return cls(values, np.array([0, rows]), partial(_fill_one_bucket, raw, is_float))
+        cells = (raw, is_float, parts.codes, 0, *_ONE_CELL)
+        bucket = np.arange(count, dtype=np.int32)
+        if rows > 4 * _BUCKET * count:
+            cell_bits = max(min(rows // 16, _MOST_CELLS) // count, 4).bit_length() - 1
+            cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
+            count = _join_cells(*cells, bucket := np.zeros(count << cell_bits, np.int32))
+        shares = even_offsets(rows, most=rows // (8 * count))
+        cursors = np.zeros((len(shares) - 1) * count, np.int32)
+        _count(shares, *cells, bucket, cursors)
+        start_cursors(cursors, buckets := np.empty(count + 1, np.int64))
+        return cls(values, buckets, partial(_distribute, shares, *cells, bucket, cursors))
+
+    def sort(self, labels: Indices = NO_INDICES) -> tuple[Indices, Array, Bytes]:
+        """The order, the sorted values, and 1 where a run starts and once more past the end.
+
+        The order holds the rows' `labels`, if they have any. Sorting uses up the deal.
+        """
+        rows, buckets = len(self.values), self.buckets
+        order, keys = empty(rows, np.int32), empty(rows, np.int64)
+        self.fill(labels, keys, order)
+        run_starts, left = empty(rows + 1, np.int8), np.zeros(len(buckets) - 1, np.int8)
+        _finish(buckets, self.values.dtype.kind == "f", keys, order, run_starts, left)
+        ordered, run_starts[rows] = keys.view(self.values.dtype), 1
+        for bucket in left.nonzero()[0]:
+            # Too large a bucket spans a narrow range, so dealing it again reaches lower bits.
+            own = slice(*buckets[bucket : bucket + 2])
+            again = Deal.of(ordered[own], Partition.whole(own.stop - own.start)).sort(order[own])
+            order[own], ordered[own], run_starts[own] = again[0], again[1], again[2][:-1]
+        return order, ordered, run_starts
 
 
 @helper
@@ -95,10 +107,17 @@ def _shift_within(lowest: int, highest: int, width: int) -> int:
     return shift
 
 
+@helper
+def _label(labels: Indices, row: int) -> np.int32:
+    return labels[row] if len(labels) else np.int32(row)
+
+
 @kernel
-def _fill_one_bucket(raw: Ints, is_float: bool, keys: OutInts, order: OutIndices) -> None:
+def _fill_one_bucket(
+    raw: Ints, is_float: bool, labels: Indices, keys: OutInts, order: OutIndices
+) -> None:
     for row in span(0, len(raw)):
-        keys[row], order[row] = key_of(raw[row], is_float), row
+        keys[row], order[row] = key_of(raw[row], is_float), _label(labels, row)
 
 
 @kernel
@@ -177,6 +196,7 @@ def _distribute(
     shift: int,
     bucket: Indices,
     cursors: OutIndices,
+    labels: Indices,
     keys: OutInts,
     order: OutIndices,
 ) -> None:
@@ -188,7 +208,7 @@ def _distribute(
             place = np.uint32(cursor[own])
             prefetch(keys, place + 16)
             prefetch(order, place + 32)
-            keys[place], order[place], cursor[own] = key, row, place + 1
+            keys[place], order[place], cursor[own] = key, _label(labels, row), place + 1
 
 
 @scan
@@ -209,20 +229,22 @@ def _finish(
     spare_keys, spare_order = np.empty(room, np.int64), np.empty(room, np.int32)
     counts = np.empty(2 << _MOST_DIGIT_BITS, np.uint32)
     waiting = np.empty(2 * (room // _SHORT_RUN + 1), np.int64)
+    done = offsets[first]
     for bucket in range(first, last):
         begin, end = offsets[bucket], offsets[bucket + 1]
         if end - begin <= _SHORT_RUN:
             _sort_by_insertion(keys, order, begin, end)
-            continue
-        own, rows = keys[begin:end], order[begin:end]
-        left[bucket] = not _sort(own, rows, spare_keys, spare_order, counts, waiting)
-    begin, end = offsets[first], offsets[last]
-    for k in span(min(begin + 1, end), end):
-        run_starts[k] = keys[k] != keys[k - _ONE]
+        else:
+            own, rows = keys[begin:end], order[begin:end]
+            left[bucket] = not _sort(own, rows, spare_keys, spare_order, counts, waiting)
+        if end - done >= _BUCKET // 4 or bucket == last - 1:  # The keys are still in the cache.
+            for k in span(min(done + 1, end), end):
+                run_starts[k] = keys[k] != keys[k - _ONE]
+            for k in span(done, end if is_float else done):
+                keys[k] = -keys[k] | ~LARGEST if keys[k] < 0 else keys[k]
+            done = end
     for bucket in range(first, last):
         run_starts[offsets[bucket]] = 1
-    for k in span(begin, end if is_float else begin):
-        keys[k] = -keys[k] | ~LARGEST if keys[k] < 0 else keys[k]
 
 
 @helper

@@ -10,6 +10,7 @@ import numpy as np
 from survframe.kernels.arrays import (
     Bytes,
     Floats,
+    Index,
     Indices,
     Ints,
     OutBytes,
@@ -221,6 +222,12 @@ def count_at_risk(
             at_risk[k] = total
 
 
+@helper
+def weight_at_risk(at_risk: Floats, k: Index, end: int) -> float:
+    """Without weights, the weight at risk is a count of places."""
+    return (at_risk[k] if np.int64(k) < end else 0.0) if len(at_risk) else 1.0 * (end - np.int64(k))
+
+
 @scan
 def time_factors(
     first: int,
@@ -231,19 +238,21 @@ def time_factors(
     size: Floats,
     survival_power: int,
     at_risk_power: int,
-    at_risk: OutFloats,
+    at_risk: Floats,
+    factors: OutFloats,
 ) -> None:
-    """Replace the weight at risk n by (N S(t-))^p / n^q, for powers from 0 to 2."""
+    """(N S(t-))^p / n^q, for powers from 0 to 2. `factors` may be `at_risk` itself."""
     for segment in range(first, last):
         survivors, before, factor, drops = size[segment], 0.0, 0.0, False
-        for k in span(offsets[segment], offsets[segment + 1]):
-            now = at_risk[k]
+        end = offsets[segment + 1]
+        for k in span(offsets[segment], end):
+            now = weight_at_risk(at_risk, k, end)
             if run_starts[k]:
                 survivors *= either(drops & (before != 0), now / before, 1.0)
                 before, drops = now, status[k] < CENSORED
                 ratio = (survivors if survival_power else 1.0) / (now if at_risk_power else 1.0)
                 factor = ratio * ratio if survival_power == 2 else ratio
-            at_risk[k] = factor if now else 0.0  # Else nobody with any weight is at risk.
+            factors[k] = factor if now else 0.0  # Else nobody with any weight is at risk.
 
 
 @scan

@@ -9,6 +9,7 @@ import numpy as np
 from survframe.cached import cached
 from survframe.kernels.arrays import (
     NO_BYTES,
+    NO_FLOATS,
     NO_INTS,
     Array,
     Bytes,
@@ -66,10 +67,13 @@ class Segments:
     def sum(self, values: Array) -> Floats:
         return self.dot(values, values[:0])
 
-    def dot(self, left: Array, right: Array) -> Floats:
+    def dot(self, left: Array, right: Array, kept: Floats | None = None) -> Floats:
+        """Each segment's sum of products. Given room, the products are `kept` too."""
         slabs = self.slabs if len(left) > max(_LONG_SUM, self.count * SLAB_ROWS // 8) else self
         sums = empty(slabs.count)
-        _dot(slabs.offsets, _floats(left), _floats(right), sums)
+        _dot(
+            slabs.offsets, _floats(left), _floats(right), NO_FLOATS if kept is None else kept, sums
+        )
         return sums if slabs is self else self.slabs.by_segment.sum(sums)
 
     def combine(self, terms: Iterable[tuple[Floats | float, Array]]) -> Floats:
@@ -221,16 +225,29 @@ def pick(values: Array, positions: Ints, valid: Mask, fill: Any) -> Array:
 
 
 def _floats(values: Array) -> Floats:
-    return np.ascontiguousarray(values, np.float64)
+    if values.dtype == np.float64:
+        return np.ascontiguousarray(values)
+    np.copyto(floats := empty(len(values)), values, casting="unsafe")
+    return floats
 
 
 @scan
 def _dot(
-    first: int, last: int, offsets: Ints, left: Floats, right: Floats, sums: OutFloats
+    first: int,
+    last: int,
+    offsets: Ints,
+    left: Floats,
+    right: Floats,
+    kept: OutFloats,
+    sums: OutFloats,
 ) -> None:
     for segment in span(first, last):
         begin, end = offsets[segment], offsets[segment + 1]
-        if end - begin == 1:
+        if len(kept):
+            for k in span(begin, end):
+                kept[k] = left[k] * or_one(right, k)
+            sums[segment] = _sum_products(begin, end, kept, right[:0])
+        elif end - begin == 1:
             sums[segment] = left[begin] * or_one(right, begin)
         else:
             sums[segment] = _sum_products(begin, end, left, right)

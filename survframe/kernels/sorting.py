@@ -20,7 +20,7 @@ from survframe.kernels.counting import FEWEST_ROWS, ROWS_IN_A_CELL, tally
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.intrinsics import prefetch
 from survframe.kernels.partition import Partition
-from survframe.kernels.radix import bits, key_of, radix_sort
+from survframe.kernels.radix import Deal, bits, key_of
 from survframe.kernels.segments import Segments
 
 
@@ -86,7 +86,7 @@ def _ranks(segments: Segments, run_starts: Bytes, order: Indices) -> Ranks:
 
 def sort(values: Array, parts: Partition) -> Ordering:
     """Sort values that hold no NaN. Equal ones keep their order."""
-    return Ordering(*radix_sort(values, parts), parts.segments)
+    return Ordering(*Deal.of(values, parts).sort(), parts.segments)
 
 
 def search(rising: Array, segments: Segments, targets: Array, within: Indices) -> Ints:

@@ -30,14 +30,17 @@ class Curves:
     def is_linear(self) -> bool:
         return self.prediction.layout.between == "linear"
 
-    def values(self, places: Sequence[int], rows: Indices | None = None) -> Iterator[Floats]:
-        """The values at some places of the grid, as they were given."""
+    def values(
+        self, places: Sequence[int], rows: Indices | None = None, *, complement: bool = False
+    ) -> Iterator[Floats]:
+        """The values at some places of the grid, as they were given, or 1 less each."""
         columns = self.prediction.columns
         lists: object = self.cohort[columns[0]] if len(columns) == 1 else None
         if isinstance(lists, Lists):
-            return (lists if rows is None else lists[rows]).columns(places)
+            return (lists if rows is None else lists[rows]).columns(places, complement=complement)
         each = (self.cohort[columns[place]] for place in places)
-        return (values if rows is None else gather(values, rows) for values in each)
+        each = (values if rows is None else gather(values, rows) for values in each)
+        return map(self.risk, each) if complement else each
 
     def ranking(self, values: Floats) -> Floats:
         """Values in the order of their risks. Turning them into risks would round some to ties."""
@@ -56,7 +59,9 @@ class Curves:
             for place, is_on_grid in map(self.prediction.place, horizons)
         ]
         places = sorted({*chain(*needed)} - {-1})
-        ahead = zip(places, map(self.risk, self.values(places, rows)), strict=True)
+        is_survival = self.prediction.layout.kind == "survival"
+        values = self.values(places, rows, complement=is_survival)
+        ahead = zip(places, values if is_survival else map(self.risk, values), strict=True)
         known, times = {-1: np.zeros(len(self.cohort if rows is None else rows))}, [*self.times, 0]
         for horizon, (low, high) in zip(horizons, needed, strict=True):
             while high not in known:

@@ -35,7 +35,7 @@ class Lists:
     def __getitem__(self, rows: Array) -> Self:
         return replace(self, rows=self.rows.take(rows))
 
-    def columns(self, places: Sequence[int]) -> Iterator[Floats]:
+    def columns(self, places: Sequence[int], *, complement: bool = False) -> Iterator[Floats]:
         if not len(places):
             return
         pieces = list(self._by_chunk())
@@ -43,7 +43,7 @@ class Lists:
         for wanted in np.array_split(np.array(places, np.int64), math.ceil(len(places) / width)):
             slab = empty(len(wanted) * len(self.rows)).reshape(len(wanted), len(self.rows))
             for chunk, rows, positions in pieces:
-                gather_columns(chunk, wanted, rows, positions, slab)
+                gather_columns(chunk, wanted, rows, positions, complement, slab)
             yield from slab
 
     def every_column(self) -> Iterator[Floats]:

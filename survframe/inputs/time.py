@@ -143,7 +143,7 @@ class Scale:
         raise OptionError(f"`{argument}` is {quoted(given)}, but the time is {wanted}.")
 
     def horizon(self, argument: str, given: object) -> Horizon:
-        horizon = replace(self.horizon_at(self.amount(argument, given)), given=given)
+        horizon = self.horizon_at(self.amount(argument, given), given)
         if self.is_float and isinstance(given, np.float32 | np.float16) and horizon.value % 1 > 0:
             # It stands for every time that rounds to it.
             below, above = (float(np.nextafter(given, type(given)(end))) for end in ("-inf", "inf"))
@@ -151,11 +151,11 @@ class Scale:
             return replace(horizon, before=(below + value) / 2, through=(value + above) / 2)
         return horizon
 
-    def horizon_at(self, value: Any) -> Horizon:
+    def horizon_at(self, value: Any, given: object = None) -> Horizon:
         if self.is_float:
             near = float(np.float32(value)) if self.is_float32 else float(value)
             low, high = _within_tolerance(near)
-            return Horizon(float(value), math.nextafter(low, -math.inf), high)
+            return Horizon(float(value), math.nextafter(low, -math.inf), high, given)
         capped = max(-_LARGEST, min(value, _LARGEST))
         # Integers are exact, so only the rounding of the horizon itself is forgiven.
         slack = (
@@ -164,7 +164,7 @@ class Scale:
         shown = math.floor(capped) if self.is_duration else value
         if abs(shown) > _LARGEST:
             shown = float(shown)
-        return Horizon(shown, math.ceil(capped - slack) - 1, math.floor(capped + slack))
+        return Horizon(shown, math.ceil(capped - slack) - 1, math.floor(capped + slack), given)
 
     def horizons(self, argument: str, given: object) -> tuple[Horizon, ...]:
         """Read one horizon or several, in rising order."""

@@ -76,12 +76,12 @@ def _gather_wide(
 
 
 def gather_columns(
-    matrix: Array, wanted: Ints, rows: Ints, positions: Ints, into: OutMatrix
+    matrix: Array, wanted: Ints, rows: Ints, positions: Ints, complement: bool, into: OutMatrix
 ) -> None:
-    """`into[:, positions] = matrix[rows][:, wanted].T`, for either width of float."""
-    copy = _columns_narrow if matrix.itemsize == 4 else _columns_wide
+    """`into[:, positions] = matrix[rows][:, wanted].T`, or 1 less that, for any width of float."""
+    copy, values = _columns_narrow if matrix.itemsize == 4 else _columns_wide, matrix.reshape(-1)
     copy(
-        even_offsets(len(rows)), matrix.reshape(-1), matrix.shape[1], wanted, rows, positions, into
+        even_offsets(len(rows)), values, matrix.shape[1], wanted, rows, positions, complement, into
     )
 
 
@@ -93,15 +93,18 @@ def _columns(
     wanted: Ints,
     rows: Ints,
     positions: Ints,
+    complement: bool,
     into: Array,
 ) -> None:
+    origin, sign = (1.0, -1.0) if complement else (0.0, 1.0)
     for k in records:
         soon, own = rows[min(k + np.uint64(32), np.uint64(len(rows) - 1))] * width, rows[k] * width
         prefetch(values, soon + wanted[0])
         prefetch(values, soon + wanted[len(wanted) // 2])
         prefetch(values, soon + wanted[len(wanted) - 1])
+        place = np.uint64(positions[k])
         for column in span(0, len(wanted)):
-            into[column, np.uint64(positions[k])] = values[np.uint64(own + wanted[column])]
+            into[column, place] = origin + sign * values[np.uint64(own + wanted[column])]
 
 
 @scan
@@ -114,9 +117,11 @@ def _columns_narrow(
     wanted: Ints,
     rows: Ints,
     positions: Ints,
+    complement: bool,
     into: OutMatrix,
 ) -> None:
-    _columns(span(offsets[first], offsets[last]), values, width, wanted, rows, positions, into)
+    records = span(offsets[first], offsets[last])
+    _columns(records, values, width, wanted, rows, positions, complement, into)
 
 
 @scan
@@ -129,6 +134,8 @@ def _columns_wide(
     wanted: Ints,
     rows: Ints,
     positions: Ints,
+    complement: bool,
     into: OutMatrix,
 ) -> None:
-    _columns(span(offsets[first], offsets[last]), values, width, wanted, rows, positions, into)
+    records = span(offsets[first], offsets[last])
+    _columns(records, values, width, wanted, rows, positions, complement, into)

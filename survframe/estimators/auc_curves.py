@@ -1,6 +1,7 @@
 """The AUC at every time at once, from two sweeps of the rank tree."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +30,15 @@ class AreaCurve:
     at: AtHorizon
     score: Score
     steps: Steps
+
+    @classmethod
+    def of(cls, at: AtHorizon, score: Score, since: Ints, until: Ints) -> Self:
+        """The curve over the events from one cut up to another."""
+        sample = at.sample
+        steps, _ = sample.cohort.side_by_side(
+            lambda: Steps.of(sample.risk_sets, since, until), lambda: sample.censoring.cases
+        )
+        return cls(at, score, steps)
 
     @property
     def risk_sets(self) -> RiskSets:
@@ -78,8 +88,8 @@ class AreaCurve:
         if self.is_static:
             return (np.zeros(len(cuts)),) * 3
         followed = cuts < own.broadcast(strata.ends)
-        change = np.multiply(beaten, censoring.cases, out=empty(len(beaten)))
-        change -= outranking * risk_sets.weight if len(risk_sets.weight) else outranking
+        change = _product(beaten, censoring.cases)
+        change -= _product(outranking, risk_sets.weight) if len(risk_sets.weight) else outranking
         weight = pick(risk_sets.at_risk(), cuts, followed, 0.0)
         # The changes add up to 0. Summing from the nearer end keeps the digits of a small total.
         won, from_end = (
@@ -93,7 +103,7 @@ class AreaCurve:
     def _totals(self) -> tuple[Floats, Floats, Floats, Mask]:
         """At each cut: the cases, the controls, the wins, and whether anyone passes it."""
         cases, (scale, weight, won) = self.at.sample.censoring.cases, self._passing
-        controls, won = (np.multiply(scale, x, out=empty(len(x))) for x in (weight, won))
+        controls, won = (_product(scale, x) for x in (weight, won))
         followed = weight > 0
         if self.is_static:
             followed = self.steps.strata.spread(self.at.followed)
@@ -114,7 +124,7 @@ class AreaCurve:
             known &= (
                 steps.pool(1.0 * (steps.cuts > steps.strata.broadcast(self.risk_sets.gap))) == 0
             )
-        pairs = steps.pool(np.multiply(cases, controls, out=empty(len(cases))))
+        pairs = steps.pool(_product(cases, controls))
         pairs[~known] = np.nan
         return pairs
 
@@ -163,45 +173,52 @@ class AreaCurve:
     def _influence(self, rises: Floats, since: Ints) -> Floats:
         risk_sets, steps, lasting = self.risk_sets, self.steps, self.lasting
         (cases, controls, _, followed), (scale, weight, won) = self._totals, self._passing
-        mass, (beaten, outranking), size = (
-            self.at.sample.censoring.cases,
-            self._wins,
-            risk_sets.group_size,
-        )
         # At each cut, what a pair adds to the sum if it is in order, and what it takes anyway.
-        each = rises * steps.times.broadcast(size) / self._pairs
+        each = rises * steps.times.broadcast(risk_sets.group_size) / self._pairs
         gain, loss = (steps.gather(_or_zero(x)) * followed for x in (each, each * self.auc))
 
         def rest(values: Floats) -> Floats:
             return steps.remaining(values, risk_sets)
 
-        is_counted = self.at.is_case & ~risk_sets.before(since)
-        as_case = self._own_auc() * is_counted - rest(loss * controls)
-        as_passing = zeros(len(risk_sets))
-        if not self.is_static:
-            ahead, weighted = rest(gain * scale), len(risk_sets.weight)
-            earning = np.multiply(mass, ahead, out=empty(len(mass)))
-            later, earlier = self._sweep(
-                Pass(True, risk_sets.weight * ahead if weighted else ahead), Pass(False, earning)
+        def without_ranks() -> tuple[Floats, Floats, Floats]:
+            as_case = self._own_auc()
+            as_case *= self.at.is_case & ~risk_sets.before(since)
+            as_case -= rest(_product(loss, controls))
+            # The scale at a cut is the weight of time of the record there.
+            of_scale, scaled = (
+                zeros(len(risk_sets) + 1),
+                scale * (gain * won - loss * cases * weight),
             )
-            as_case += ahead * beaten
-            as_case -= later
-            as_passing = earlier_mass(risk_sets, earning)
-            as_passing -= earlier
-            as_passing -= ahead * outranking
-            as_passing -= steps.running(loss * scale * cases, risk_sets)
-            if weighted:
-                as_passing *= risk_sets.weight
-        terms = np.multiply(mass, as_case, out=as_case)
+            of_scale[np.where(weight > 0, steps.cuts, -1)] = scaled
+            return as_case, steps.running(loss * scale * cases, risk_sets), of_scale[:-1]
+
+        (won_as_case, as_passing), (as_case, lost, of_scale) = self.at.sample.cohort.side_by_side(
+            lambda: self._through_passing(rest(_product(gain, scale))), without_ranks
+        )
+        as_case += won_as_case
+        as_passing -= lost
+        if len(risk_sets.weight):
+            as_passing *= risk_sets.weight
+        terms = np.multiply(self.at.sample.censoring.cases, as_case, out=as_case)
         if len(lasting):
             terms += self._through_lasting(
                 rest(gain), rest(loss * cases), steps.strata.sum(loss * cases)
             )
-        # The scale at a cut is the weight of time of the record there.
-        of_scale, inside = zeros(len(risk_sets) + 1), weight > 0
-        of_scale[np.where(inside, steps.cuts, -1)] = scale * (gain * won - loss * cases * weight)
         cut = self.at.control_cut if self.is_static else risk_sets.strata.ends
-        return influence_over_time(risk_sets, cut, terms, as_passing, of_scale[:-1])
+        return influence_over_time(risk_sets, cut, terms, as_passing, of_scale)
+
+    def _through_passing(self, ahead: Floats) -> tuple[Floats, Floats]:
+        """What each record gains as a case and as a passing control, given the gain from it on."""
+        risk_sets, (beaten, outranking) = self.risk_sets, self._wins
+        if self.is_static:
+            return zeros(len(ahead)), zeros(len(ahead))
+        earning = _product(self.at.sample.censoring.cases, ahead)
+        passing = _product(risk_sets.weight, ahead) if len(risk_sets.weight) else ahead
+        later, earlier = self._sweep(Pass(True, passing), Pass(False, earning))
+        as_passing = earlier_mass(risk_sets, earning)
+        as_passing -= earlier
+        as_passing -= _product(ahead, outranking)
+        return np.subtract(_product(ahead, beaten), later, out=later), as_passing
 
     def _own_auc(self) -> Floats:
         """For each event, the AUC at its time."""
@@ -230,3 +247,7 @@ class AreaCurve:
 
 def _or_zero(values: Floats) -> Floats:
     return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0.0)
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    return np.multiply(left, right, out=empty(len(left)))

@@ -128,5 +128,6 @@ def influence_over_time(
     powers = PETO if risk_sets.has_late_entry else None
     terms = np.add(own, of_scale, out=empty(len(own)))
     influence = influence_of_sum(risk_sets, cut, terms, NO_FLOATS, powers, mean=True, out=terms)
-    influence += (passing - of_scale) / risk_sets.groups.broadcast(risk_sets.group_size)
+    moved = np.subtract(passing, of_scale, out=empty(len(own)))
+    influence += np.divide(moved, risk_sets.groups.broadcast(risk_sets.group_size), out=moved)
     return influence

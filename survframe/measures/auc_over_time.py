@@ -12,7 +12,6 @@ from survframe.estimators.auc_curves import AreaCurve
 from survframe.estimators.recursion import recursive_curve
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions
-from survframe.estimators.steps import Steps
 from survframe.inference import intervals
 from survframe.inference.estimate import Estimate, add_up, snap_rounding
 from survframe.inference.reasons import no_events, note
@@ -81,8 +80,7 @@ class AucCurve(_OverTime):
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         prediction.score.ranks  # noqa: B018 - sorts the score beside the time
-        score, risk_sets = prediction.score, at.sample.risk_sets
-        curve = AreaCurve(at, score, Steps.of(risk_sets, risk_sets.strata.starts, at.cut))
+        curve = AreaCurve.of(at, prediction.score, at.sample.risk_sets.strata.starts, at.cut)
         auc, times = self.values(curve), curve.steps.times
         unknown = (
             "nobody is followed past the horizon"
@@ -144,7 +142,7 @@ class IntegratedAuc(_OverTime):
 
     def _over_events(self, at: AtHorizon, prediction: Predictions) -> Iterator[Estimate]:
         for score, since, until in prediction.rankings(at.cut):
-            curve = AreaCurve(at, score, Steps.of(at.sample.risk_sets, since, until))
+            curve = AreaCurve.of(at, score, since, until)
             if self.method == ("ipcw",):
                 yield curve.summed(since)
             else:

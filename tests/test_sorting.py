@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from survframe.kernels.partition import Partition
+from survframe.kernels.radix import Deal
 from survframe.kernels.sorting import factorize, sort
 
 ROWS = 300_000  # Enough for slabs, and for a bucket that is too large.
@@ -25,6 +26,9 @@ def check(values, codes):
     expected = np.lexsort([values, codes])
     assert np.array_equal(ordering.order, expected)
     assert np.array_equal(ordering.values, values[expected])
+    labels = np.arange(len(values), dtype=np.int32)[::-1].copy()
+    assert np.array_equal(Deal.of(values, parts).sort(labels)[0], labels[expected])
+    assert np.array_equal(parts.places()[parts.order()], np.arange(len(values)))
     rank = ordering.ranks().rank
     for part in np.unique(codes)[:5]:
         inside = codes == part

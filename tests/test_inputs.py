@@ -282,6 +282,7 @@ def test_infinite_scores_rank_and_zeros_of_either_sign_tie():
         (pl.Series([date(2021, 1, 1), None] * 2), [date(2021, 1, 1), None]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*taken as two groups")
 def test_keys_are_sorted_with_null_last_and_keep_their_dtype(keys, expected):
     frame = FRAME.with_columns(key=pl.concat([keys, keys]))
     for kind in (frame, frame.lazy()):

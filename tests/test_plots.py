@@ -1,4 +1,5 @@
 import io
+import pickle
 import sys
 from datetime import date, timedelta
 
@@ -88,7 +89,7 @@ def call(frame, method, **options):
 
 
 def drawn(ax, gid="estimate"):
-    return [artist for artist in ax.get_children() if artist.get_gid() == gid]
+    return ax.findobj(lambda artist: artist.get_gid() == gid)
 
 
 def words(texts):
@@ -237,6 +238,45 @@ def test_numbers_at_risk_are_those_of_the_data(unit):
     assert words(drawn(ax, "at_risk")) == expected
     assert [line.get_drawstyle() for line in drawn(ax)] == ["steps-post"] * 2
     assert len(drawn(ax, "interval")) == 2
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_numbers_at_risk_follow_the_ticks_and_the_limits(is_first):
+    ax = Figure().add_subplot()
+    steps = [lung().surv.kaplan_meier(*OUTCOME).surv.plot, lambda ax: ax.set_xticks([0, 365, 730])]
+    for step in steps[:: -1 if is_first else 1]:
+        step(ax)
+    assert words(drawn(ax, "at_risk")) == ["228", "65", "13"]
+    ax.set_xlim(0, 400)
+    assert words(drawn(pickle.loads(pickle.dumps(ax.figure)).axes[0], "at_risk")) == ["228", "65"]
+
+
+def test_numbers_at_risk_are_left_out_where_the_result_lacks_them():
+    cut = lung().surv.kaplan_meier(*OUTCOME).filter(pl.col("time") < 500)
+    for result in (cut, lung().surv.kaplan_meier(*OUTCOME, times=[180, 365])):
+        ax = result.surv.plot()
+        ax.set_xticks([365, 730])
+        assert words(drawn(ax, "at_risk")) == ["65"]
+
+
+def test_equal_models_share_a_line_and_only_their_points_are_apart(rows):
+    ax = (
+        rows.with_columns(twin="age")
+        .surv.auc(*OUTCOME, ["age", "twin"], times=[90, 365])
+        .surv.plot()
+    )
+    lines, points = (
+        [x.get_transform().transform(x.get_xydata()) for x in drawn(ax, gid)]
+        for gid in ("estimate", "points")
+    )
+    assert_allclose(*lines)
+    assert (points[0][:, 0] < points[1][:, 0]).all()
+
+
+def test_the_index_that_pandas_saves_is_no_key(rows):
+    saved = rows.surv.concordance(*OUTCOME, "age", by="sex").to_pandas().to_csv()
+    for read in (pd.read_csv, pl.read_csv):
+        assert Kind.of([*read(io.StringIO(saved)).columns]).keys == ("sex",)
 
 
 def test_band_covers_the_step_before_survival_reaches_zero():

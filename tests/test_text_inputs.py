@@ -239,3 +239,13 @@ def test_a_time_of_unparsed_dates_is_told_to_parse_and_subtract(form):
     frame = pl.DataFrame({"left": [form.format(day) for day in (10, 20)], "status": [1, 0]})
     with pytest.raises(DataError, match=r"These are dates.*subtract the date of entry"):
         frame.surv.kaplan_meier("left", "status")
+
+
+@pytest.mark.parametrize("twin", ["SMB ", "smb"])
+def test_keys_that_look_alike_stay_apart_with_a_warning(twin):
+    frame = pl.DataFrame({"time": [1, 2, 3, 4], "key": ["SMB", twin, "retail", None]})
+    with pytest.warns(UserWarning, match=f"'SMB' and '{twin}', which are taken as two groups"):
+        assert frame.surv.median_survival("time", None, by="key").height == 4
+    assert (
+        frame.cast({"key": pl.Categorical}).surv.median_survival("time", None, by="key").height == 4
+    )

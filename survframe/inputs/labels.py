@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -164,6 +165,8 @@ def _number_distinct(column: Column, values: pa.Array, in_order: bool) -> Array:
             values = _in_one_form(trimmed)
         if column.argument not in (*_KEYS, "cluster") and not pa.types.is_dictionary(column.type):
             _refuse_twins(column, values)
+        elif column.argument == "by" and not pa.types.is_dictionary(column.type):
+            _warn_of_twins(column, values, pc.utf8_lower(trimmed))
     if not in_order:
         codes = pc.rank(values, tiebreaker="dense").to_numpy()
     elif is_text(values.type):
@@ -201,6 +204,18 @@ def _refuse_twins(column: Column, values: pa.Array) -> None:
                 f"{column} holds {twin!r:.60} and {text!r:.60}, which differ only in {slip}. "
                 "If they mean the same, write them alike; if not, make the column categorical."
             )
+
+
+def _warn_of_twins(column: Column, values: pa.Array, plain: pa.Array) -> None:
+    """Keys are not merged or refused, as results are joined on them and ids may differ in case."""
+    counts = pc.value_counts(plain.filter(pc.not_equal(plain, "")))
+    for repeated in counts.field("values").filter(pc.greater(counts.field("counts"), 1))[:1]:
+        one, other = values.filter(pc.equal(plain, repeated))[:2].to_pylist()
+        warnings.warn(
+            f"{column} holds {one!r:.60} and {other!r:.60}, which are taken as two groups. If they "
+            "mean the same, write them alike; if not, make the column categorical.",
+            stacklevel=2,
+        )
 
 
 def _refuse_numbers(column: Column, values: pa.Array, rows: int) -> None:

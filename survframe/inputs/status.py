@@ -123,6 +123,7 @@ class Coding:
                 "in `competing=` if it rules the event out. Counting a competing event as censored "
                 "overstates risks, and suits only a question about hazards, as in `cox`."
                 + ("" if EVENT in map(named.get, found) else " None of them matches `event`.")
+                + (" A value of `competing` matches none of them." if unseen else "")
             )
         return [_MISSING if t is None else named.get(t, CENSORED) for t in tokens.values()]
 

@@ -116,8 +116,9 @@ class Scale:
             )
         if lowest < 0 and not signed:
             raise DataError(
-                f"{column} holds a negative time ({self.show(lowest)}). Follow-up starts at 0: "
-                "mend or drop such rows, or give `start` if it starts earlier."
+                f"{column} holds a negative time in {np.count_nonzero(array < 0):,} of its rows, "
+                f"such as {self.show(lowest)}. Follow-up starts at 0: mend or drop such rows, or "
+                "give `start` if it starts earlier."
             )
 
     def show(self, value: Any) -> str:

@@ -88,6 +88,7 @@ _KINDS |= {
         ("nri", "nri_cases", "nri_controls", "idi"), ("score", "reference", "time")
     ),
 }
+_SAVED_INDEX = ("Unnamed: 0", "")  # As pandas and polars read what `to_csv` puts first.
 _GONEN_HELLER = {"se", "conf_low", "conf_high", "n", "n_events", "n_missing", "note"}
 
 
@@ -144,7 +145,7 @@ class Kind:
             method = "gonen_heller"
         _, labels, values, _, estimates = _KINDS[method]
         leading = names[: min(names.index(mark) for mark in marks if mark not in labels)]
-        keys = tuple(name for name in leading if name not in labels + values)
+        keys = tuple(name for name in leading if name not in labels + values + _SAVED_INDEX)
         labels = tuple(name for name in labels if name in names)
         if estimates and "top" in labels:  # Each group then finds its own threshold.
             labels = tuple(name for name in labels if name != "threshold")

@@ -135,7 +135,7 @@ class Binder(ABC):
         values, times = given.values, tuple(given.times)
         columns = list(values) if self._is_list(values) else [values]
         if (lists := as_lists(values, times, self._row_labels())) is not None:
-            name = "reference" if role.startswith("reference") else "curve"
+            name = given.name or ("reference" if role.startswith("reference") else "curve")
             found = [Found(name, lists.type, self._adopt(argument, lists))]
         else:
             found = [each for column in columns for each in self._find(argument, column)]

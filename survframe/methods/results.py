@@ -73,8 +73,8 @@ class ResultMethods(Methods[FrameT]):
                 roles |= {f"{prefix}estimate": name, f"{prefix}se": f"{prefix}se"}
         if not roles or kind.method in ("calibration", "net_benefit", "heterogeneity"):
             raise ColumnError(
-                f"The result of `{kind.method}` has no estimate for each group with its `se`. "
-                "Pool a result such as that of `concordance`, `auc` or `report`."
+                f"The result of `{kind.method}` cannot be pooled. Pool a result such as that of "
+                "`concordance`, `auc` or `report`, with its `se`."
             )
         if kind.weight_is_in_doubt:
             (weight,) = self._bind_all({"label": "weight"})[0]["label"]

@@ -142,15 +142,22 @@ class Chart:
             )
 
     def dodge(self) -> None:
-        """Shift the curves a little apart, so that error bars at one time all show."""
+        """Shift the points a little apart, so that error bars at one time all show.
+
+        The lines stay, as on a slope a shift would look like a difference.
+        """
         bars = [bar for bar in self.ax.collections if isinstance(bar, LineCollection)]
         if len(bars) != self.count:
             return
         lines = [line for line in self.ax.lines if line.get_gid() == "estimate"][-self.count :]
-        for number, artists in enumerate(zip(lines, bars, strict=True)):
+        for number, (line, bar) in enumerate(zip(lines, bars, strict=True)):
             inches = (0.03 if self._result.panel else 0.05) * (number - (self.count - 1) / 2)
             shift = transforms.ScaledTranslation(inches, 0, self.ax.figure.dpi_scale_trans)
-            for artist in artists:
+            (points,) = self.ax.plot(*line.get_data(), color=line.get_color())
+            points.update_from(line)
+            points.set(linestyle="", label="_points", gid="points")
+            line.set_markevery([])
+            for artist in (points, bar):
                 artist.set_transform(self.ax.transData + shift)
 
     def diagonal(self) -> None:

@@ -1,15 +1,16 @@
 """Curves of survival and of cumulative incidence, with the numbers at risk beneath."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
 from survframe.inference.metrics import METRICS
 from survframe.kernels.arrays import Floats
-from survframe.plots import canvas, text
+from survframe.plots import canvas
+from survframe.plots.at_risk import add_table
 from survframe.plots.canvas import WIDE, Size
 from survframe.plots.chart import Chart, Series
 from survframe.plots.palette import MOST_NAMED
@@ -17,7 +18,6 @@ from survframe.plots.result import Result
 
 _MOST_CENSORED = 150
 _MOST_COLUMNS = 8
-_LINE = 11  # Points between the rows of the table.
 
 
 class Curve(NamedTuple):
@@ -53,11 +53,17 @@ class Curve(NamedTuple):
         """Whether nobody enters late, so that the number at risk between two rows is known."""
         return bool(np.array_equal(self.left()[:-1], self.n_risk[1:]))
 
-    def at_risk(self, times: Floats) -> Floats:
+    def at_risk(self, until: float | None, times: Floats) -> Floats:
+        """The counts at any times `until` one, or else only at those of its rows. NaN elsewhere."""
         after = self.left()[-1] if len(self.time) else 0
         # A tick such as 3 * 0.1 lies just past the time that it stands for.
-        places = self.time.searchsorted(times - 1e-12 * np.abs(times))
-        return np.append(self.n_risk, after)[places]
+        earliest = times - 1e-12 * np.abs(times)
+        places = self.time.searchsorted(earliest)
+        if until is None:
+            is_known = np.isclose(np.append(self.time, np.nan)[places], times, 1e-12, 0)
+        else:
+            is_known = earliest <= until
+        return np.where(is_known, np.append(self.n_risk, after)[places], np.nan)
 
 
 def kaplan_meier(result: Result, ax: Axes) -> Size:
@@ -79,13 +85,10 @@ def kaplan_meier(result: Result, ax: Axes) -> Size:
                 _mark_censored(chart.ax, series, curve)
         chart.line(series, *drawn, steps=is_whole, marks=not is_whole)
     canvas.rise_from_zero(ax, 1.02 if name == "survival" else None)
-    # A table that is on the Axes already keeps its times, and gains rows.
-    cells = [x for x in ax.texts if isinstance(x, Annotation) and x.get_gid() == "at_risk"]
-    shown = np.unique([cell.xy[0] for cell in cells])
-    times = _table_times(curves, is_closed, result.whole.numbers("time"), shown)
-    if len(times) and chart.count <= MOST_NAMED and "n_risk" in result:
-        ax.set_xticks(shown if cells else times)
-        _table(chart, curves, times, len({cell.xyann[1] for cell in cells}))
+    if chart.count <= MOST_NAMED and "n_risk" in result:
+        times, until = _table_times(curves, is_closed, result.whole.numbers("time"))
+        if len(times):
+            add_table(ax, chart.series, [partial(x.at_risk, until) for x in curves], times)
     size = chart.finish(result.titled("Time"), METRICS[name].title, WIDE)
     _name_rows_as_the_legend_does(ax)
     return size
@@ -108,49 +111,17 @@ def _mark_censored(ax: Axes, series: Series, curve: Curve) -> None:
 
 
 def _table_times(
-    curves: list[Curve], is_closed: bool, in_all_panels: Floats, shown: Floats
-) -> Floats:
-    """Times at which every number at risk is known, among those `shown` if there are any."""
+    curves: list[Curve], is_closed: bool, in_all_panels: Floats
+) -> tuple[Floats, float | None]:
+    """Times at which every number at risk is known, and any time until which they all are."""
     times = [curve.time for curve in curves if len(curve.time)]
-    if not times:
-        return np.empty(0)
-    if is_closed:
-        first, last = min(0, np.nanmin(in_all_panels)), np.nanmax(in_all_panels)
+    if is_closed and times:
+        first, last, until = min(0, np.nanmin(in_all_panels)), np.nanmax(in_all_panels), np.inf
         if any(curve.left()[-1] for curve in curves if len(curve.time)):  # It was cut short.
-            last = max(time[-1] for time in times)
-        else:  # Nobody is at risk at the later times of a longer curve.
-            last = shown.max(initial=last)
+            until = last = max(time[-1] for time in times)
         ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
-        ticks = shown if len(shown) else ticks
-        return np.extract((first <= ticks) & (ticks <= last), ticks)
+        return np.extract((first <= ticks) & (ticks <= last), ticks), until
+    if not times or not all(np.array_equal(time, times[0]) for time in times):
+        return np.empty(0), None
     are_horizons = not all(curve.is_whole() for curve in curves) or len(times[0]) <= _MOST_COLUMNS
-    if are_horizons and all(np.array_equal(time, times[0]) for time in times):
-        step = -(-len(times[0]) // _MOST_COLUMNS)
-        return np.intersect1d(times[0], shown) if len(shown) else times[0][::step]
-    return np.empty(0)
-
-
-def _table(chart: Chart, curves: list[Curve], times: Floats, n_earlier: int) -> None:
-    def write(words: str, x: float, line: int, shift: float = 0, **style: Any) -> None:
-        # Hung from the axis title, so that it clears a title of any size.
-        chart.ax.annotate(
-            text.literal(words),
-            (x, 0),
-            (shift, -4 - _LINE * line),
-            xycoords=("data" if style["ha"] == "center" else "axes fraction", chart.ax.xaxis.label),
-            textcoords="offset points",
-            annotation_clip=False,
-            va="top",
-            fontsize=8.5,
-            **style,
-        )
-
-    counts = [[f"{count:,.0f}" for count in curve.at_risk(times)] for curve in curves]
-    clear = -6 - 2.5 * max(len(row[0]) for row in counts)
-    if not n_earlier:
-        write("Number at risk", 0, 0, ha="left", fontweight="bold")
-    for line, (series, row) in enumerate(zip(chart.series, counts, strict=True), 1 + n_earlier):
-        gid = None if series.name else "unnamed"
-        write(series.name, 0, line, clear, ha="right", color=series.style["color"], gid=gid)
-        for time, count in zip(times, row, strict=True):
-            write(count, time, line, ha="center", gid="at_risk")
+    return times[0][:: -(-len(times[0]) // _MOST_COLUMNS)] if are_horizons else np.empty(0), None

@@ -85,7 +85,8 @@ def _by_score(
     """The masses that all horizons share, in the order of the score."""
     sample = Sample(score.cohort, score if is_given else None)
     distinct, censoring = score.sort(meanwhile=lambda: sample.censoring.cases), sample.censoring
-    distinct = DistinctScores(replace(distinct.ordering, values=NO_FLOATS))  # It frees their room.
+    # Only the order is needed, and the masses can take the room of the sorted scores.
+    distinct = DistinctScores(replace(distinct.ordering, values=NO_FLOATS))
     masses = (
         censoring.cases,
         censoring.competing if competing else NO_FLOATS,

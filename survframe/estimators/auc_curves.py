@@ -185,15 +185,12 @@ class AreaCurve:
             as_case *= self.at.is_case & ~risk_sets.before(since)
             as_case -= rest(_product(loss, controls))
             # The scale at a cut is the weight of time of the record there.
-            of_scale, scaled = (
-                zeros(len(risk_sets) + 1),
-                scale * (gain * won - loss * cases * weight),
-            )
-            of_scale[np.where(weight > 0, steps.cuts, -1)] = scaled
+            of_scale, cuts = zeros(len(risk_sets) + 1), np.where(weight > 0, steps.cuts, -1)
+            of_scale[cuts] = scale * (gain * won - loss * cases * weight)
             return as_case, steps.running(loss * scale * cases, risk_sets), of_scale[:-1]
 
         (won_as_case, as_passing), (as_case, lost, of_scale) = self.at.sample.cohort.side_by_side(
-            lambda: self._through_passing(rest(_product(gain, scale))), without_ranks
+            lambda: self._through_passing(_product(gain, scale)), without_ranks
         )
         as_case += won_as_case
         as_passing -= lost
@@ -207,11 +204,12 @@ class AreaCurve:
         cut = self.at.control_cut if self.is_static else risk_sets.strata.ends
         return influence_over_time(risk_sets, cut, terms, as_passing, of_scale)
 
-    def _through_passing(self, ahead: Floats) -> tuple[Floats, Floats]:
-        """What each record gains as a case and as a passing control, given the gain from it on."""
+    def _through_passing(self, gain: Floats) -> tuple[Floats, Floats]:
+        """What each record gains as a case and as a passing control, given a pair's at each cut."""
         risk_sets, (beaten, outranking) = self.risk_sets, self._wins
         if self.is_static:
-            return zeros(len(ahead)), zeros(len(ahead))
+            return zeros(len(risk_sets)), zeros(len(risk_sets))
+        ahead = self.steps.remaining(gain, risk_sets)
         earning = _product(self.at.sample.censoring.cases, ahead)
         passing = _product(risk_sets.weight, ahead) if len(risk_sets.weight) else ahead
         later, earlier = self._sweep(Pass(True, passing), Pass(False, earning))

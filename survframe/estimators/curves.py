@@ -31,16 +31,20 @@ class Curves:
         return self.prediction.layout.between == "linear"
 
     def values(
-        self, places: Sequence[int], rows: Indices | None = None, *, complement: bool = False
+        self, places: Sequence[int], rows: Indices | None = None, *, as_risks: bool = False
     ) -> Iterator[Floats]:
-        """The values at some places of the grid, as they were given, or 1 less each."""
-        columns = self.prediction.columns
+        """The values at some places of the grid, as they were given or else as risks."""
+        columns, is_survival = self.prediction.columns, self.prediction.layout.kind == "survival"
         lists: object = self.cohort[columns[0]] if len(columns) == 1 else None
         if isinstance(lists, Lists):
-            return (lists if rows is None else lists[rows]).columns(places, complement=complement)
-        each = (self.cohort[columns[place]] for place in places)
-        each = (values if rows is None else gather(values, rows) for values in each)
-        return map(self.risk, each) if complement else each
+            lists = lists if rows is None else lists[rows]
+            if as_risks and is_survival:
+                return lists.columns(places, complement=True)
+            each = lists.columns(places)
+        else:
+            given = (self.cohort[columns[place]] for place in places)
+            each = (values if rows is None else gather(values, rows) for values in given)
+        return map(self.risk, each) if as_risks else each
 
     def ranking(self, values: Floats) -> Floats:
         """Values in the order of their risks. Turning them into risks would round some to ties."""
@@ -59,9 +63,7 @@ class Curves:
             for place, is_on_grid in map(self.prediction.place, horizons)
         ]
         places = sorted({*chain(*needed)} - {-1})
-        is_survival = self.prediction.layout.kind == "survival"
-        values = self.values(places, rows, complement=is_survival)
-        ahead = zip(places, values if is_survival else map(self.risk, values), strict=True)
+        ahead = zip(places, self.values(places, rows, as_risks=True), strict=True)
         known, times = {-1: np.zeros(len(self.cohort if rows is None else rows))}, [*self.times, 0]
         for horizon, (low, high) in zip(horizons, needed, strict=True):
             while high not in known:

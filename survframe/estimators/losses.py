@@ -20,7 +20,8 @@ from survframe.kernels.records import CENSORED
 
 MOST_LOSSES = 20_000_000_000
 
-_passing = memoized(RiskSets.passing)
+_FEW_STRATA = 100  # Their cuts take no room, and the null loss needs them again.
+_kept_cut = memoized(RiskSets.passing)
 
 
 class Stretch(NamedTuple):
@@ -38,7 +39,8 @@ class Stretch(NamedTuple):
         """The records that leave within it."""
         risk_sets = sample.risk_sets
         if self.is_instant:
-            return (_passing(risk_sets, self.opens),) * 2
+            find = _kept_cut if risk_sets.strata.count <= _FEW_STRATA else RiskSets.passing
+            return (find(risk_sets, self.opens),) * 2
         since = risk_sets.until(self.opens)
         return since, np.maximum(since, risk_sets.first_after(self.closes.before))
 
@@ -85,10 +87,8 @@ def mean_loss(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Estim
 
 def _losses(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Matrix:
     risk_sets, censoring = sample.risk_sets, sample.censoring
-    time, losses = (
-        risk_sets.time.astype(np.float64, copy=False),
-        zeros(3 * len(risk_sets)).reshape(3, len(risk_sets)),
-    )
+    time = risk_sets.time.astype(np.float64, copy=False)
+    losses = zeros(3 * len(risk_sets)).reshape(3, len(risk_sets))
     for stretch, (low, high) in zip(stretches, _ends(curves, stretches), strict=True):
         since, until = stretch.cuts(sample)
         masses = (

@@ -11,10 +11,7 @@ from survframe.inputs.options import choice
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
 from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, empty
-from survframe.kernels.weight_influence import (
-    through_censoring_hazard,
-    through_risk_sets,
-)
+from survframe.kernels.weight_influence import through_censoring_hazard, through_risk_sets
 
 
 class Powers(NamedTuple):
@@ -96,7 +93,8 @@ def influence_of_sum(
     `out` may be `mass` itself.
     """
     terms, by_group = empty(len(mass)) if out is None else out, risk_sets.strata_by_group
-    totals = risk_sets.strata.dot(mass, values, terms if len(values) or terms is not mass else None)
+    is_filled = terms is mass and not len(values)
+    totals = risk_sets.strata.dot(mass, values, None if is_filled else terms)
     scale = risk_sets.share_of_row if mean else np.ones(len(totals))
     per_row = by_group.spread(by_group.sum(totals)) * -scale if mean else np.zeros(len(totals))
     if powers:

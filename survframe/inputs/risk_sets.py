@@ -46,7 +46,7 @@ class RiskSets:
     `strata` divides them, and `strata_by_group` divides the strata.
     """
 
-    rows: Permutation
+    permutation: Permutation
     status: Bytes
     run_starts: Bytes
     find_times: Callable[[], Times]
@@ -67,7 +67,7 @@ class RiskSets:
     ) -> Self:
         if start is None:
             records = by_time(time, status, strata)
-            weight = gather(weight, records.rows.order) if len(weight) else NO_FLOATS
+            weight = gather(weight, records.permutation.order) if len(weight) else NO_FLOATS
         else:
             strata = Partition(np.tile(strata.codes, 2), strata.count, 2 * len(time))
             records, weight = with_entries(time, status, start, weight, strata)
@@ -79,7 +79,7 @@ class RiskSets:
     @property
     def order(self) -> Indices:
         """Each record's row."""
-        return self.rows.order
+        return self.permutation.order
 
     @cached
     def _times(self) -> Times:

@@ -1,7 +1,6 @@
 """Put rows in the order of time, by sorting or, on whole days, by counting."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,19 +34,21 @@ class Times(NamedTuple):
         return self.runs.offsets[search(self.values, strata.among(self.runs.starts), times, within)]
 
 
-@dataclass(frozen=True)
 class Permutation:
     """An order of rows, or the cells that give one. From cells, only the way asked for is found."""
 
-    source: Indices | Partition
+    def __init__(self, source: Indices | Partition) -> None:
+        self._source = source
 
     @cached
     def order(self) -> Indices:
-        return self.source.order() if isinstance(self.source, Partition) else self.source
+        if isinstance(source := self._source, Partition):
+            self._source = source = source.order()  # This frees the cells.
+        return source
 
     @cached
     def places(self) -> Indices:
-        return self.source.places() if isinstance(self.source, Partition) else invert(self.source)
+        return source.places() if isinstance(source := self._source, Partition) else invert(source)
 
 
 class Records(NamedTuple):
@@ -56,7 +57,7 @@ class Records(NamedTuple):
     The times are found only when asked for, as much needs no more than their order.
     """
 
-    rows: Permutation
+    permutation: Permutation
     status: Bytes
     run_starts: Bytes
     find_times: Callable[[], Times]
@@ -74,8 +75,10 @@ def with_entries(
     records = by_time(time, _joined(status, ENTRY), strata)
     _refuse_empty_intervals(time, records)
     rows, signed = empty(len(time), np.int32), empty(len(time))
-    scans.sign_entries(strata.segments.slabs.offsets, records.rows.order, weight, rows, signed)
-    return records._replace(rows=Permutation(rows)), signed
+    scans.sign_entries(
+        strata.segments.slabs.offsets, records.permutation.order, weight, rows, signed
+    )
+    return records._replace(permutation=Permutation(rows)), signed
 
 
 def _sorted(time: Array, status: Bytes, strata: Partition) -> Records:
@@ -136,7 +139,7 @@ def _refuse_empty_intervals(given: Array, records: Records) -> None:
     shortest = np.subtract(given[:rows], given[rows:], out=empty(rows)).min(initial=reach)
     if shortest > scans.TIME_TOLERANCE * reach:  # As is usual, no row is near enough to merge.
         return
-    times = gather(records.find_times().by_record(), records.rows.places)
+    times = gather(records.find_times().by_record(), records.permutation.places)
     if count := np.count_nonzero(times[rows:] >= times[:rows]):
         raise DataError(
             f"`start` equals `time`, to within rounding, in {count:,} rows. "

@@ -78,7 +78,7 @@ def _gather_wide(
 def gather_columns(
     matrix: Array, wanted: Ints, rows: Ints, positions: Ints, complement: bool, into: OutMatrix
 ) -> None:
-    """`into[:, positions] = matrix[rows][:, wanted].T`, or 1 less that, for any width of float."""
+    """`into[:, positions] = matrix[rows][:, wanted].T`, or its complement to 1, from any floats."""
     copy, values = _columns_narrow if matrix.itemsize == 4 else _columns_wide, matrix.reshape(-1)
     copy(
         even_offsets(len(rows)), values, matrix.shape[1], wanted, rows, positions, complement, into

@@ -165,7 +165,7 @@ def test_plot(call, design):
     whole = call(eager(rows()), **design).surv.plot()
     (line,) = (x for x in whole.lines if x.get_drawstyle() == "steps-post")
     assert line.get_ydata()[0] == (call is survival)
-    table = [x for x in whole.texts if x.get_gid() == "at_risk"]
+    table = whole.findobj(lambda artist: artist.get_gid() == "at_risk")
     assert bool(table) == ("start" not in design)
     assert [int(x.get_text()) for x in table] == [(rows()["time"] >= x.xy[0]).sum() for x in table]
     points = call(eager(rows()), times=[2, 5, 9], **design).surv.plot()

@@ -13,8 +13,8 @@ def seconds(call, *, warm=True):
     """The median time of as many runs as fit in the budget, and the last result."""
     if warm:
         call()
-    times = []
-    while sum(times) < BUDGET_SECONDS and len(times) < 200:
+    times, end = [], time.perf_counter() + BUDGET_SECONDS
+    while not times or time.perf_counter() < end:
         began = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - began)

@@ -81,7 +81,7 @@ class Score:
             strata = Partition.of_segments(cohort.risk_sets.strata)
             return DistinctScores.of(cohort.risk_sets.arrange(self._keys), strata)
         deal, places = cohort.side_by_side(
-            lambda: Deal.of(self._keys, self._strata), lambda: cohort.risk_sets.permutation.places
+            lambda: Deal.of(self._keys, self._strata), lambda: cohort.risk_sets.permutation.places()
         )
         records, _ = cohort.side_by_side(lambda: deal.sort(places), meanwhile)
         return DistinctScores(Ordering(*records, self._strata.segments))

@@ -46,7 +46,6 @@ class Permutation:
             self._source = source = source.order()  # This frees the cells.
         return source
 
-    @cached
     def places(self) -> Indices:
         return source.places() if isinstance(source := self._source, Partition) else invert(source)
 
@@ -116,7 +115,7 @@ def _counted(time: Array, status: Bytes, strata: Partition) -> Records | None:
     in_order, _, apart, *_ = _sorted(few.values, np.zeros(size, np.int8), Partition.whole(size))
     if not apart.all():
         return None
-    codes = few.cells(strata.codes, in_order.places, status)
+    codes = few.cells(strata.codes, in_order.places(), status)
     cells = Partition(codes, strata.count * size * kinds, rows)
     filled = np.flatnonzero(cells.segments.sizes)
     blocks = Segments(np.append(cells.segments.starts[filled], rows))
@@ -139,7 +138,7 @@ def _refuse_empty_intervals(given: Array, records: Records) -> None:
     shortest = np.subtract(given[:rows], given[rows:], out=empty(rows)).min(initial=reach)
     if shortest > scans.TIME_TOLERANCE * reach:  # As is usual, no row is near enough to merge.
         return
-    times = gather(records.find_times().by_record(), records.permutation.places)
+    times = gather(records.find_times().by_record(), records.permutation.places())
     if count := np.count_nonzero(times[rows:] >= times[:rows]):
         raise DataError(
             f"`start` equals `time`, to within rounding, in {count:,} rows. "

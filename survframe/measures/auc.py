@@ -105,9 +105,9 @@ class Auc(AtHorizons):
         if method == "ipcw":
             return distinct.mass(at.mass * at.is_case), distinct.mass(at.mass * ~at.is_case), []
         if method == "hlp_km":
-            risk_above = upper_tails(score).risk(at.cut)
-            above = distinct.parts.cumsum(score.mass, backward=True) * risk_above
-            case = above - distinct.parts.shift(above, 0.0, backward=True)
+            above = upper_tails(score).risk(at.cut)
+            above *= distinct.parts.cumsum(score.mass, backward=True)
+            case = np.subtract(above, distinct.parts.shift(above, 0.0, backward=True), out=above)
         else:
             model = "nne" if method == "hlp" else self.risk_model
             risk, failures = conditional_risk(at, prediction, model, self.span, self.as_published)

@@ -41,6 +41,7 @@ class Roc(Auc):
         case, control, failures = self.masses(at, prediction)
         parts = score.distinct.parts
         above = [parts.cumsum(mass, backward=True) for mass in (case, control)]
+        del case, control  # Each is as long as the curve.
         totals = [pick(sums, parts.starts, parts.sizes > 0, 0.0) for sums in above]
         defined = np.isfinite(1 / totals[0]) & np.isfinite(totals[0] / totals[1])
         reasons = [*at.one_sided, *failures, (~defined, ONE_SIDED)]

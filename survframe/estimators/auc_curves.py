@@ -97,6 +97,8 @@ class AreaCurve:
             pick(strata.cumsum(change, backward=True), cuts, followed, 0.0),
         )
         np.negative(from_end, out=won, where=weight < own.broadcast(risk_sets.size / 2))
+        if not (self.at.sample.with_errors or len(self.lasting)):
+            del vars(self)["_wins"]  # Only errors and lasting controls read them again.
         return pick(censoring.weights, cuts, weight > 0, 0.0), weight, won
 
     @cached

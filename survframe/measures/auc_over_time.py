@@ -1,7 +1,7 @@
 """The cumulative/dynamic AUC at every event time, and its mean over time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,9 @@ class AucCurve(_OverTime):
 
     def label(self, target: Target) -> dict[str, object]:
         return Measure.label(self, target)
+
+    def setting(self, sample: Sample, horizon: Horizon) -> AtHorizon:
+        return super().setting(replace(sample, with_errors=False), horizon)
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         prediction.score.ranks  # noqa: B018 - sorts the score beside the time

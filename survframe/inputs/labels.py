@@ -163,10 +163,11 @@ def _number_distinct(column: Column, values: pa.Array, in_order: bool) -> Array:
         missing = pc.equal(trimmed, "").fill_null(True)
         if column.argument not in _KEYS:
             values = _in_one_form(trimmed)
-        if column.argument not in (*_KEYS, "cluster") and not pa.types.is_dictionary(column.type):
-            _refuse_twins(column, values)
-        elif column.argument == "by" and not pa.types.is_dictionary(column.type):
-            _warn_of_twins(column, values, pc.utf8_lower(trimmed))
+        if not pa.types.is_dictionary(column.type):
+            if column.argument == "by":
+                _warn_of_twins(column, values, pc.utf8_lower(trimmed))
+            elif column.argument not in (*_KEYS, "cluster"):
+                _refuse_twins(column, values)
     if not in_order:
         codes = pc.rank(values, tiebreaker="dense").to_numpy()
     elif is_text(values.type):

@@ -158,15 +158,10 @@ class RiskSets:
 
         An event comes before a censoring at the same time, so a row censored there passes it.
         """
-        if horizon.through == np.inf:
-            return self.strata.ends.copy()
-        count = self.strata.count
-        times, strata = (
-            np.array([horizon.before, horizon.through]),
-            np.arange(2 * count, dtype=np.int32),
+        cut = self.first_after(horizon.through)
+        scans.spare_censored(
+            self.strata.offsets, self.status, self.first_after(horizon.before), cut
         )
-        earliest, cut = self.search(times.repeat(count), strata % count).reshape(2, count)
-        scans.spare_censored(self.strata.offsets, self.status, earliest, cut)
         return cut
 
     def before(self, cut: Ints) -> Mask:

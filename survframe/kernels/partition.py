@@ -69,15 +69,15 @@ class Partition:
 
     def order(self) -> Indices:
         """The rows by part, and in their own order within each."""
-        if self.is_whole:
-            return np.arange(self.rows, dtype=np.int32)
         return self._placed(inverse=False)
 
     def places(self) -> Indices:
         """Each row's place in that order."""
-        return self.order() if self.is_whole else self._placed(inverse=True)
+        return self._placed(inverse=True)
 
     def _placed(self, *, inverse: bool) -> Indices:
+        if self.is_whole:
+            return np.arange(self.rows, dtype=np.int32)
         (shares, sizes, _), placed = self._census, empty(self.rows, np.int32)
         start_cursors(cursors := sizes.flatten(), empty(self.count + 1, np.int64))
         _place(shares, self.codes, self.count, inverse, cursors, placed)

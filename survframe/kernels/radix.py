@@ -229,22 +229,20 @@ def _finish(
     spare_keys, spare_order = np.empty(room, np.int64), np.empty(room, np.int32)
     counts = np.empty(2 << _MOST_DIGIT_BITS, np.uint32)
     waiting = np.empty(2 * (room // _SHORT_RUN + 1), np.int64)
-    done = offsets[first]
     for bucket in range(first, last):
         begin, end = offsets[bucket], offsets[bucket + 1]
         if end - begin <= _SHORT_RUN:
             _sort_by_insertion(keys, order, begin, end)
-        else:
-            own, rows = keys[begin:end], order[begin:end]
-            left[bucket] = not _sort(own, rows, spare_keys, spare_order, counts, waiting)
-        if end - done >= _BUCKET // 4 or bucket == last - 1:  # The keys are still in the cache.
-            for k in span(min(done + 1, end), end):
-                run_starts[k] = keys[k] != keys[k - _ONE]
-            for k in span(done, end if is_float else done):
-                keys[k] = -keys[k] | ~LARGEST if keys[k] < 0 else keys[k]
-            done = end
+            continue
+        own, rows = keys[begin:end], order[begin:end]
+        left[bucket] = not _sort(own, rows, spare_keys, spare_order, counts, waiting)
+    begin, end = offsets[first], offsets[last]
+    for k in span(min(begin + 1, end), end):
+        run_starts[k] = keys[k] != keys[k - _ONE]
     for bucket in range(first, last):
         run_starts[offsets[bucket]] = 1
+    for k in span(begin, end if is_float else begin):
+        keys[k] = -keys[k] | ~LARGEST if keys[k] < 0 else keys[k]
 
 
 @helper

@@ -78,10 +78,11 @@ def mean_loss(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Estim
     )
     ended, passing, of_scale = np.add(early, late, out=early)
     ended *= censoring.cases + censoring.competing
-    mean = (risk_sets.groups.sum(ended) + risk_sets.groups.sum(of_scale)) / risk_sets.group_size
-    ends = risk_sets.strata.ends
+    ended += of_scale
+    passing -= of_scale
+    mean, ends = risk_sets.groups.sum(ended) / risk_sets.group_size, risk_sets.strata.ends
     return sample.estimate(
-        mean, NO_FLOATS, lambda _: influence_over_time(risk_sets, ends, ended, passing, of_scale)
+        mean, NO_FLOATS, lambda _: influence_over_time(risk_sets, ends, ended, passing)
     )
 
 

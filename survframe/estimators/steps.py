@@ -1,44 +1,99 @@
 """The event times of each group, and where they fall in each of its strata."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from survframe.cached import cached
 from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.risk_sets import RiskSets
-from survframe.kernels.arrays import Array, Floats, Ints, empty
+from survframe.kernels.arrays import Array, Bytes, Floats, Ints, as_floats, empty, zeros
 from survframe.kernels.partition import Partition
-from survframe.kernels.records import CENSORED, hold_steps
+from survframe.kernels.records import CENSORED
 from survframe.kernels.segments import Segments, pick
+from survframe.kernels.steps import mark_steps, sum_after_records, sum_before_cuts
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Each group's event times, and the cuts at which they divide its strata's records.
+    """The cuts at which each group's event `times` divide the records of its `strata`.
 
-    A stratum's state at a cut holds from the time numbered `first` up to that numbered `until`.
-    Without strata, there is one cut for each time.
+    A cut follows the record that `closes` a step. Without strata, there is one for each time.
     """
 
-    times: Segments
-    time: Array
-    cuts: Ints
+    risk_sets: RiskSets
+    since: Ints
+    closes: Bytes
     strata: Segments
-    first: Ints | None = None
-    until: Ints | None = None
+    times: Segments
+
+    @staticmethod
+    def of(risk_sets: RiskSets, since: Ints, until: Ints) -> "Steps":
+        """The steps of the events from one cut up to another."""
+        closes, counts = zeros(len(risk_sets), np.int8), np.empty(len(since), np.int64)
+        records = (risk_sets.run_starts, risk_sets.status)
+        mark_steps(risk_sets.strata.offsets, since, until, *records, closes, counts)
+        strata, by_group = Segments.of_sizes(counts), risk_sets.strata_by_group
+        steps = Steps(risk_sets, since, closes, strata, by_group.nest(strata))
+        is_plain = strata.count == by_group.count and (by_group.sizes == 1).all()
+        return steps if is_plain else _SharedSteps.joining(steps)
+
+    @property
+    def layout(self) -> tuple[Ints, Ints, Bytes]:
+        """What a kernel needs to go through the records and the steps together."""
+        return self.risk_sets.strata.offsets, self.strata.offsets, self.closes
+
+    @cached
+    def last(self) -> Ints:
+        """The record before each cut."""
+        return np.flatnonzero(self.closes.view(bool))
+
+    @property
+    def time(self) -> Array:
+        return self.risk_sets.time.take(self.last)
+
+    def so_far(self, values: Array) -> Floats:
+        """At each cut, the sum of a value of its stratum's records before it."""
+        sums = empty(self.strata.total)
+        sum_before_cuts(*self.layout, as_floats(values), sums)
+        return sums
+
+    def remaining(self, values: Floats) -> Floats:
+        """For each record, the sum of a value of its stratum's cuts after it."""
+        sums = empty(len(self.closes))
+        sum_after_records(*self.layout, values, sums)
+        return sums
+
+    def pool(self, values: Array) -> Array:
+        """At each time, the sum of a value of the cuts that hold then."""
+        return values
+
+    def gather(self, values: Floats) -> Floats:
+        """At each cut, the sum of a value of the times at which it holds."""
+        return values
+
+    def pool_new(self, values: Floats) -> Floats:
+        """Like `pool`, of the cuts that begin to hold then."""
+        return values
+
+    def at_first(self, values: Floats) -> Floats:
+        """At each cut, the value of the first time at which it holds."""
+        return values
+
+
+@dataclass(frozen=True)
+class _SharedSteps(Steps):
+    """A stratum's cut holds from its group's time numbered `first` up to that numbered `until`."""
+
+    shared_time: Array
+    first: Ints
+    until: Ints
 
     @classmethod
-    def of(cls, risk_sets: RiskSets, since: Ints, until: Ints) -> Self:
-        """The steps of the events from one cut up to another."""
-        events = risk_sets.event_starts()
-        own = risk_sets.strata.among(events)
-        events = events[(events >= own.broadcast(since)) & (events < own.broadcast(until))]
-        times, time = risk_sets.groups.among(events), risk_sets.time[events]
-        if risk_sets.strata.count == times.count and (risk_sets.strata_by_group.sizes == 1).all():
-            return cls(times, time, risk_sets.passing_each(events), times)
-        distinct, blocks = DistinctScores.of(time, Partition.of_segments(times)), risk_sets.blocks
+    def joining(cls, own: Steps) -> Steps:
+        """Cut each stratum wherever it has changed by one of its group's times."""
+        risk_sets, blocks = own.risk_sets, own.risk_sets.blocks
+        distinct = DistinctScores.of(own.time, Partition.of_segments(own.times))
         times, time, by_group = distinct.parts, distinct.values, risk_sets.strata_by_group
         groups, leaves = by_group.nest(blocks.strata), risk_sets.time[blocks.records.starts]
         step = distinct.search(time, leaves, groups.ids())
@@ -46,41 +101,26 @@ class Steps:
         step -= is_tied & (step > groups.spread(times.starts)) & (blocks.status != CENSORED)
         following = blocks.strata.shift(step, -1, backward=True)
         following = np.where(following < 0, groups.spread(times.ends), following)
-        last = np.flatnonzero(following > step)
-        cuts, strata = blocks.records.ends[last], blocks.strata.among(last)
-        return cls(times, time, cuts, strata, step[last], following[last])
+        last, closes = np.flatnonzero(following > step), zeros(len(risk_sets), np.int8)
+        closes[blocks.records.ends[last] - 1] = 1
+        strata = blocks.strata.among(last)
+        return cls(risk_sets, own.since, closes, strata, times, time, step[last], following[last])
 
-    @cached
-    def last(self) -> Ints:
-        """The record before each cut."""
-        last: Ints = np.subtract(self.cuts, 1, out=empty(len(self.cuts), np.int64))
-        return last
+    @property
+    def time(self) -> Array:
+        return self.shared_time
 
     def pool(self, values: Array) -> Floats:
-        """Add up the strata's values at each time."""
-        if self.first is None:
-            return values
-        changes = values - self.strata.shift(values, 0)
-        return self.times.cumsum(np.bincount(self.first, changes, self.times.total))
+        values = as_floats(values)
+        return self.times.cumsum(self.pool_new(values - self.strata.shift(values, 0)))
 
     def gather(self, values: Floats) -> Floats:
-        """Add up a value of the times over those for which each cut holds."""
-        if self.first is None or self.until is None:
-            return values
         later = self.times.cumsum(values, backward=True)
         ends = np.isin(self.until, self.times.ends)
         return np.subtract(later[self.first], pick(later, self.until, ~ends, 0.0))
 
-    def running(self, values: Floats, risk_sets: RiskSets) -> Floats:
-        """For each record, the sum of a value of the cuts over those before it in its stratum."""
-        return self.held(self.strata.cumsum(values), risk_sets)
+    def pool_new(self, values: Floats) -> Floats:
+        return as_floats(np.bincount(self.first, values, self.times.total))
 
-    def remaining(self, values: Floats, risk_sets: RiskSets) -> Floats:
-        """Like `running`, over the cuts after each record."""
-        return self.held(self.strata.cumsum(values, backward=True), risk_sets, of_next=True)
-
-    def held(self, values: Floats, risk_sets: RiskSets, *, of_next: bool = False) -> Floats:
-        """For each record, the value of the cut before it in its stratum, or of the next, or 0."""
-        held = empty(len(risk_sets))
-        hold_steps(risk_sets.strata.offsets, self.strata.offsets, self.cuts, values, of_next, held)
-        return held
+    def at_first(self, values: Floats) -> Floats:
+        return values[self.first]

@@ -99,7 +99,6 @@ def influence_of_sum(
     per_row = by_group.spread(by_group.sum(totals)) * -scale if mean else np.zeros(len(totals))
     if powers:
         per_row += powers.survival * totals / np.where(risk_sets.size, risk_sets.size, 1)
-    at_risk = risk_sets.at_risk() if len(risk_sets.weight) else NO_FLOATS
     records = (
         risk_sets.strata.offsets,
         cut,
@@ -107,7 +106,7 @@ def influence_of_sum(
         risk_sets.status,
         risk_sets.weight,
     )
-    sums = (at_risk, totals, per_row, scale, terms)
+    sums = (risk_sets.weighted_at_risk(), totals, per_row, scale, terms)
     if powers is None:
         through_censoring_hazard(*records, *sums)
     else:
@@ -115,17 +114,13 @@ def influence_of_sum(
     return terms
 
 
-def influence_over_time(
-    risk_sets: RiskSets, cut: Ints, own: Floats, passing: Floats, of_scale: Floats
-) -> Floats:
+def influence_over_time(risk_sets: RiskSets, cut: Ints, own: Floats, passing: Floats) -> Floats:
     """The influence on a mean over many horizons.
 
     `own` terms hold their record's weight of time. Those of `passing` a horizon hold that of the
-    next record to leave, under which `of_scale` totals them.
+    next record to leave, so their total is moved from its `passing` term to its `own`.
     """
     powers = PETO if risk_sets.has_late_entry else None
-    terms = np.add(own, of_scale, out=empty(len(own)))
-    influence = influence_of_sum(risk_sets, cut, terms, NO_FLOATS, powers, mean=True, out=terms)
-    moved = np.subtract(passing, of_scale, out=empty(len(own)))
-    influence += np.divide(moved, risk_sets.groups.broadcast(risk_sets.group_size), out=moved)
+    influence = influence_of_sum(risk_sets, cut, own, NO_FLOATS, powers, mean=True)
+    influence += risk_sets.strata.combine([(risk_sets.share_of_row, passing)])
     return influence

@@ -64,11 +64,14 @@ class DistinctScores:
 
     def midranks(self, mass: Floats) -> Floats:
         """The mass below each level, and half of its own."""
-        return self.parts.cumsum(mass) - mass / 2
+        twice = self.parts.cumsum(mass)
+        twice += twice
+        twice -= mass
+        return np.divide(twice, 2, out=twice)
 
     def quantiles(self, mass: Floats) -> Floats:
-        quantiles: Floats = self.midranks(mass) / self.parts.broadcast(self.parts.sum(mass))
-        return quantiles
+        ranks = self.midranks(mass)
+        return np.divide(ranks, self.parts.broadcast(self.parts.sum(mass)), out=ranks)
 
     def to_rows(self, values: Floats) -> Floats:
         """Give each row the value of its level."""

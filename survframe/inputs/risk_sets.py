@@ -176,11 +176,15 @@ class RiskSets:
         scans.count_at_risk(self.strata.offsets, self.status, self.weight, at_risk)
         return at_risk
 
+    def weighted_at_risk(self) -> Floats:
+        """`at_risk` for a kernel, which needs none if it can count places."""
+        return self.at_risk() if len(self.weight) else NO_FLOATS
+
     def factor(self, survival_power: int, at_risk_power: int) -> Floats:
         """(N S(t-))^p / n(t)^q at each record. N S / n is 1 / G(t-)."""
         if not (survival_power or at_risk_power):
             return NO_FLOATS
-        at_risk = self.at_risk() if len(self.weight) else NO_FLOATS
+        at_risk = self.weighted_at_risk()
         factor = at_risk if len(at_risk) else empty(len(self))
         scans.time_factors(
             self.strata.offsets,
@@ -213,13 +217,6 @@ class RiskSets:
     def event_starts(self) -> Ints:
         """The first record of each block of events."""
         return np.flatnonzero((self.run_starts[:-1] != scans.SAME_BLOCK) & (self.status == EVENT))
-
-    def passing_each(self, records: Ints) -> Ints:
-        """For some events, the first record that is known to pass their time."""
-        opens = self.run_starts == scans.NEW_TIME
-        opens[:-1] |= (self.run_starts[:-1] == scans.NEW_BLOCK) & (self.status == CENSORED)
-        ends: Ints = np.flatnonzero(opens).take(opens.cumsum(dtype=np.int32).take(records))
-        return ends
 
     @cached
     def collapse(self) -> Ints:

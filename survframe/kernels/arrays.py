@@ -49,7 +49,19 @@ def empty(length: int, dtype: DTypeLike = np.float64) -> Array:
     return np.empty(length, dtype)
 
 
-def zeros(length: int) -> Floats:
-    values = empty(length)
+def zeros(length: int, dtype: DTypeLike = np.float64) -> Array:
+    values = empty(length, dtype)
     values.fill(0)
     return values
+
+
+def as_floats(values: Array) -> Floats:
+    if values.dtype == np.float64:
+        return np.ascontiguousarray(values)
+    np.copyto(floats := empty(len(values)), values, casting="unsafe")
+    return floats
+
+
+def product(values: Floats, factor: Floats) -> Floats:
+    """Multiply by a factor, unless it is absent."""
+    return np.multiply(values, factor, out=empty(len(values))) if len(factor) else values

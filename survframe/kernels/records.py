@@ -265,22 +265,3 @@ def spare_censored(
         while k > earliest[segment] and status[k - 1] == CENSORED:
             k -= 1
         cut[segment] = k
-
-
-@scan
-def hold_steps(
-    first: int,
-    last: int,
-    offsets: Ints,
-    steps: Ints,
-    cuts: Ints,
-    values: Floats,
-    of_next: bool,
-    held: OutFloats,
-) -> None:
-    for segment in range(first, last):
-        begin, step, end = offsets[segment], steps[segment], steps[segment + 1]
-        for k in span(begin, offsets[segment + 1]):
-            own = step - 1 + of_next
-            held[k] = values[np.uint64(own)] if steps[segment] <= own < end else 0.0
-            step += step < end and cuts[np.uint64(step)] == np.int64(k) + 1

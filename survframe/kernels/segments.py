@@ -19,6 +19,7 @@ from survframe.kernels.arrays import (
     Mask,
     OutFloats,
     OutInts,
+    as_floats,
     empty,
 )
 from survframe.kernels.compile import kernel, or_one, scan, span, summing_helper
@@ -71,21 +72,20 @@ class Segments:
         """Each segment's sum of products. Given room, the products are `kept` too."""
         slabs = self.slabs if len(left) > max(_LONG_SUM, self.count * SLAB_ROWS // 8) else self
         sums = empty(slabs.count)
-        _dot(
-            slabs.offsets, _floats(left), _floats(right), NO_FLOATS if kept is None else kept, sums
-        )
+        kept = NO_FLOATS if kept is None else kept
+        _dot(slabs.offsets, as_floats(left), as_floats(right), kept, sums)
         return sums if slabs is self else self.slabs.by_segment.sum(sums)
 
     def combine(self, terms: Iterable[tuple[Floats | float, Array]]) -> Floats:
         """Add up arrays, each times a factor for each segment."""
         total, zeros = empty(self.total), np.zeros(self.count)
         for number, (factor, values) in enumerate(terms):
-            _add_scaled(self.offsets, zeros + factor, _floats(values), not number, total)
+            _add_scaled(self.offsets, zeros + factor, as_floats(values), not number, total)
         return total
 
     def cumsum(self, values: Array, *, backward: bool = False) -> Floats:
         sums = empty(len(values))
-        _accumulate(self.offsets, _floats(values), backward, False, sums)
+        _accumulate(self.offsets, as_floats(values), backward, False, sums)
         return sums
 
     def cumprod(self, values: Floats) -> Floats:
@@ -202,7 +202,7 @@ class _Singles(Segments):
     """One position a segment, as groups without strata have."""
 
     def sum(self, values: Array) -> Floats:
-        return _floats(values)
+        return as_floats(values)
 
     def spread(self, values: Array) -> Array:
         return values
@@ -222,13 +222,6 @@ def pick(values: Array, positions: Ints, valid: Mask, fill: Any) -> Array:
     picked = values.take(positions, axis=0, out=room, mode="clip")
     picked[~valid] = fill
     return picked
-
-
-def _floats(values: Array) -> Floats:
-    if values.dtype == np.float64:
-        return np.ascontiguousarray(values)
-    np.copyto(floats := empty(len(values)), values, casting="unsafe")
-    return floats
 
 
 @scan

@@ -8,10 +8,12 @@ import numpy as np
 from scipy import special
 
 from survframe.errors import OptionError
-from survframe.estimators.auc_curves import AreaCurve
+from survframe.estimators.auc_curves import area_curve, curve_counts, rises, summed_area
+from survframe.estimators.controls import Study
 from survframe.estimators.recursion import recursive_curve
 from survframe.estimators.sample import AtHorizon, Sample
-from survframe.estimators.scores import Predictions
+from survframe.estimators.scores import Predictions, Score
+from survframe.estimators.steps import Steps
 from survframe.inference import intervals
 from survframe.inference.estimate import Estimate, add_up, snap_rounding
 from survframe.inference.reasons import no_events, note
@@ -19,7 +21,7 @@ from survframe.inputs.options import refuse
 from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import NO_HORIZON, Horizon
-from survframe.kernels.arrays import Floats
+from survframe.kernels.arrays import Floats, Ints
 from survframe.measures.auc import Auc, check_controls_after
 from survframe.measures.base import INTERVAL, Fields, ResultRows
 from survframe.measures.judging import Target
@@ -52,12 +54,18 @@ class _OverTime(Auc):
             )
         refuse("without `times`", risk=roles.has("risk"))
 
-    def values(self, curve: AreaCurve) -> Floats:
+    def values(self, at: AtHorizon, score: Score, steps: Steps) -> Floats:
         if self.method == ("ipcw",):
-            return curve.auc
-        (times, cuts), ends = (curve.steps.times, curve.steps.cuts), curve.risk_sets.groups.ends
-        auc = recursive_curve(curve.score, self.as_published)[cuts - 1]
-        return np.where(cuts < times.broadcast(ends), auc, np.nan)
+            return area_curve(Study(at, score.ranks, steps))
+        is_followed = steps.last + 1 < steps.times.broadcast(steps.risk_sets.groups.ends)
+        return np.where(is_followed, recursive_curve(score, self.as_published)[steps.last], np.nan)
+
+    def steps(self, at: AtHorizon, since: Ints, until: Ints) -> Steps:
+        sample = at.sample
+        steps, _ = sample.cohort.side_by_side(
+            lambda: Steps.of(sample.risk_sets, since, until), lambda: sample.censoring.cases
+        )
+        return steps
 
 
 class AucCurve(_OverTime):
@@ -83,16 +91,16 @@ class AucCurve(_OverTime):
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         prediction.score.ranks  # noqa: B018 - sorts the score beside the time
-        curve = AreaCurve.of(at, prediction.score, at.sample.risk_sets.strata.starts, at.cut)
-        auc, times = self.values(curve), curve.steps.times
+        steps = self.steps(at, at.sample.risk_sets.strata.starts, at.cut)
+        auc, times = self.values(at, prediction.score, steps), steps.times
         unknown = (
             "nobody is followed past the horizon"
-            + ", or was at risk for a while" * curve.risk_sets.has_late_entry
+            + ", or was at risk for a while" * steps.risk_sets.has_late_entry
         )
         points = {
-            "time": curve.steps.time,
+            "time": steps.time,
             "auc": auc,
-            **curve.counts(),
+            **curve_counts(at, steps),
             "note": note((np.isnan(auc), unknown), intervals.outside(auc)),
         }
         reason = note(*no_events(at.sample.cohort), (times.sizes == 0, "no events by the horizon"))
@@ -145,11 +153,11 @@ class IntegratedAuc(_OverTime):
 
     def _over_events(self, at: AtHorizon, prediction: Predictions) -> Iterator[Estimate]:
         for score, since, until in prediction.rankings(at.cut):
-            curve = AreaCurve.of(at, score, since, until)
+            steps = self.steps(at, since, until)
             if self.method == ("ipcw",):
-                yield curve.summed(since)
+                yield summed_area(Study(at, score.ranks, steps))
             else:
-                yield Estimate(curve.steps.times.dot(self.values(curve), curve.rises(since)))
+                yield Estimate(steps.times.dot(self.values(at, score, steps), rises(at, steps)))
 
     def _over_horizons(
         self, sample: Sample, marginal: Sample, prediction: Predictions

@@ -101,3 +101,24 @@ def test_early_cases_count_for_more_so_all_are_worth_about_half():
     assert errors_to_the_limit(thin) == pytest.approx(widened(90))
     pair = frame.surv.compare_integrated_auc("time", "status", "a", "b", tau=60)
     assert ((pair["conf_high"] - pair["difference"]) / pair["se"])[0] == pytest.approx(widened(60))
+
+
+def test_a_time_at_which_no_stratum_has_a_pair_is_null_with_its_reason(surv):
+    # At time 4, one stratum has no control left and the other no case yet.
+    frame = pl.DataFrame(
+        {
+            "time": [1, 2, 3, 4, 1, 5, 6],
+            "status": [1, 1, 1, 1, 0, 1, 0],
+            "score": [4, 5, 1, 2, 0, 3, 6],
+            "site": list("aaaabbb"),
+            "weight": [0.8, 0.6, 0.5, 0.3, 0.3, 0.1, 0.1],
+        }
+    )
+    call = {"time": "time", "status": "status", "score": "score"}
+    call |= {"strata": "site", "case_weight": "weight"}
+    curve, why = surv(frame).auc(**call), "no stratum has both a case and a control"
+    assert curve["note"].to_list() == [None, None, None, why, None]
+    assert curve["auc"].is_null().to_list() == [False, False, False, True, False]
+    assert surv(frame).auc(**call, times=4).select("auc", "note").row(0) == (None, why)
+    mean = surv(frame).integrated_auc(**call, tau=5)
+    assert mean.select("integrated_auc", "note").row(0) == (None, f"at some event time, {why}")

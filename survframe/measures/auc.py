@@ -20,6 +20,7 @@ from survframe.measures.measure import AtHorizons, Judged
 
 METHODS = ("ipcw", "vl1", "vl2", "cd1", "cd2", "hlp", "hlp_km")
 ONE_SIDED = "the risks or weights leave no cases or no controls"
+UNPAIRED = "no stratum has both a case and a control"
 _FROM_RISK = {"vl1", "vl2", "cd2"}
 
 
@@ -95,7 +96,8 @@ class Auc(AtHorizons):
                 area = Estimate(self._from_predictiveness(at, prediction, case))
             else:
                 area = Estimate(area_of_masses(score.distinct.parts, case, control))
-        undefined = [*at.one_sided, *failures, (~np.isfinite(area.value), ONE_SIDED)]
+        why = UNPAIRED if at.sample.cohort.roles.has("strata") else ONE_SIDED
+        undefined = [*at.one_sided, *failures, (~np.isfinite(area.value), why)]
         return area.but(subjects=at.subjects).null_where(*undefined)
 
     def masses(self, at: AtHorizon, prediction: Predictions) -> tuple[Floats, Floats, list[Reason]]:

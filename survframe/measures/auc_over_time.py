@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from survframe.inputs.predictions import Model
 from survframe.inputs.roles import ColumnRoles
 from survframe.inputs.time import NO_HORIZON, Horizon
 from survframe.kernels.arrays import Floats, Ints
-from survframe.measures.auc import Auc, check_controls_after
+from survframe.measures.auc import UNPAIRED, Auc, check_controls_after
 from survframe.measures.base import INTERVAL, Fields, ResultRows
 from survframe.measures.judging import Target
 from survframe.measures.measure import Judged, Measure
@@ -93,10 +94,10 @@ class AucCurve(_OverTime):
         prediction.score.ranks  # noqa: B018 - sorts the score beside the time
         steps = self.steps(at, at.sample.risk_sets.strata.starts, at.cut)
         auc, times = self.values(at, prediction.score, steps), steps.times
-        unknown = (
-            "nobody is followed past the horizon"
-            + ", or was at risk for a while" * steps.risk_sets.has_late_entry
-        )
+        has_strata = at.sample.cohort.roles.has("strata")
+        unknown = UNPAIRED if has_strata else "nobody is followed past the horizon"
+        if steps.risk_sets.has_late_entry:
+            unknown += ", or nobody was at risk for a while"
         points = {
             "time": steps.time,
             "auc": auc,
@@ -127,16 +128,7 @@ class IntegratedAuc(_OverTime):
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         """Weight the AUC at each time by the risk that has built up since the time before."""
-        sample = at.sample
-        if self.tau and not prediction.model.score.grid:
-            prediction.score.ranks  # noqa: B018 - sorts the score beside the time
-        marginal = Sample(sample.cohort.without("censoring"), None, sample.with_errors)
-        total = add_up(
-            self._over_events(at, prediction)
-            if self.tau
-            else self._over_horizons(sample, marginal, prediction)
-        )
-        mean = total / marginal.at(at.horizon).cases
+        mean = (self._over_events if self.tau else self._over_horizons)(at, prediction)
         mean = mean.but(value=snap_rounding(mean.value), subjects=self._subjects(at))
         return {"integrated_auc": mean.null_where(*at.one_sided)}
 
@@ -151,22 +143,29 @@ class IntegratedAuc(_OverTime):
         harmonic = special.digamma(m + 1) + np.euler_gamma
         return at.subjects_over(self.times, m / (2 * m - harmonic), always=always)
 
-    def _over_events(self, at: AtHorizon, prediction: Predictions) -> Iterator[Estimate]:
-        for score, since, until in prediction.rankings(at.cut):
+    def _over_events(self, at: AtHorizon, prediction: Predictions) -> Estimate:
+        if not prediction.model.score.grid:
+            prediction.score.ranks  # noqa: B018 - sorts the score beside the time
+
+        def term(score: Score, since: Ints, until: Ints) -> Estimate:
             steps = self.steps(at, since, until)
             if self.method == ("ipcw",):
-                yield summed_area(Study(at, score.ranks, steps))
-            else:
-                yield Estimate(steps.times.dot(self.values(at, score, steps), rises(at, steps)))
+                return summed_area(Study(at, score.ranks, steps))
+            return Estimate(steps.times.dot(self.values(at, score, steps), rises(at, steps)))
 
-    def _over_horizons(
-        self, sample: Sample, marginal: Sample, prediction: Predictions
-    ) -> Iterator[Estimate]:
-        earlier: Estimate | float = 0.0
-        for horizon in self.times:
-            area, risk = (
-                self.area(Auc.setting(self, sample, horizon), prediction),
-                marginal.at(horizon).cases,
-            )
-            rise, earlier = risk - earlier, risk
-            yield (area * rise).zero_where(rise.value == 0)
+        total = add_up(starmap(term, prediction.rankings(at.cut)))
+        return total.noting((np.isnan(total.value), f"at some event time, {UNPAIRED}")) / at.cases
+
+    def _over_horizons(self, at: AtHorizon, prediction: Predictions) -> Estimate:
+        sample = at.sample
+        marginal = Sample(sample.cohort.without("censoring"), None, sample.with_errors)
+
+        def terms() -> Iterator[Estimate]:
+            earlier: Estimate | float = 0.0
+            for horizon in self.times:
+                area = self.area(Auc.setting(self, sample, horizon), prediction)
+                risk = marginal.at(horizon).cases
+                rise, earlier = risk - earlier, risk
+                yield (area * rise).zero_where(rise.value == 0)
+
+        return add_up(terms()) / marginal.at(at.horizon).cases

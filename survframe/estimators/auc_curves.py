@@ -24,15 +24,22 @@ def rises(at: AtHorizon, steps: Steps) -> Floats:
 def summed_area(study: Study) -> Estimate:
     """The sum over the times of the AUC times the rise of the risk."""
     total, terms = _sum(study)
-    return study.at.estimate(total, terms.influence(study) if terms else NO_FLOATS)
+    return study.at.mean_of_terms(total, *terms.completed(study))
 
 
-def _sum(study: Study) -> tuple[Floats, Terms | None]:
+def summed_rises(at: AtHorizon) -> Estimate:
+    """Like `at.cases`, but its influence is found in one pass with that of `summed_area`."""
+    risk_sets = at.sample.risk_sets
+    cases = risk_sets.event_weights(at.sample.censoring.weights, at.cut)
+    return at.mean_of_terms(risk_sets.groups.sum(cases) / risk_sets.group_size, cases)
+
+
+def _sum(study: Study) -> tuple[Floats, Terms]:
     controls, steps = controls_of(study), study.steps
     auc, pairs, new = _area(study, controls)
     total = steps.times.dot(auc, new) / steps.risk_sets.group_size
     if not study.at.sample.with_errors:
-        return total, None
+        return total, Terms(NO_FLOATS)
     # What a pair adds to the sum if it is in order, and what it takes anyway.
     gain = np.divide(new, pairs, out=pairs)
     gain, loss = steps.gather(gain), steps.gather(np.multiply(gain, auc, out=new))

@@ -13,8 +13,7 @@ from survframe.cached import cached
 from survframe.estimators.pairs import earlier_mass, wins
 from survframe.estimators.sample import AtHorizon
 from survframe.estimators.steps import Steps
-from survframe.estimators.time_weights import influence_over_time
-from survframe.kernels.arrays import NO_FLOATS, Floats, Mask, empty, product, zeros
+from survframe.kernels.arrays import NO_FLOATS, Floats, Mask, empty, product
 from survframe.kernels.rank_tree import Pass
 from survframe.kernels.sorting import Ranks
 from survframe.kernels.steps import count_passing, differentiate_passing
@@ -42,19 +41,24 @@ class Terms(NamedTuple):
     """
 
     own: Floats
-    passing: Floats
+    passing: Floats = NO_FLOATS
     ahead: Floats = NO_FLOATS
 
-    def influence(self, study: Study) -> Floats:
-        risk_sets, (own, passing, ahead) = study.steps.risk_sets, self
-        if len(ahead):
-            later, earlier = study.wins(
-                Pass(True, product(ahead, risk_sets.weight)),
-                Pass(False, product(ahead, study.cases)),
-            )
-            own = np.subtract(own, np.multiply(study.cases, later, out=later), out=later)
-            passing = np.subtract(passing, product(earlier, risk_sets.weight), out=earlier)
-        return influence_over_time(risk_sets, study.at.control_cut, own, passing)
+    def completed(self, study: Study) -> tuple[Floats, Floats]:
+        if not len(self.ahead):
+            return self.own, self.passing
+
+        def less(terms: Floats, mass: Floats, others: Floats, *, later: bool) -> Floats:
+            (won,) = study.wins(Pass(later, product(self.ahead, others)))
+            if len(mass):
+                won *= mass
+            return np.subtract(terms, won, out=won)
+
+        weight = study.steps.risk_sets.weight
+        return study.at.sample.cohort.side_by_side(
+            lambda: less(self.own, study.cases, weight, later=True),
+            lambda: less(self.passing, weight, study.cases, later=False),
+        )
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,7 @@ class Static:
         earning = self.study.cases * steps.remaining(gain)
         if_lowest = strata.sum(earning) - steps.strata.dot(loss, steps.so_far(self.study.cases))
         as_control = strata.broadcast(if_lowest) - _all_wins(self.study, earning)
-        return Terms(earning * self.beaten + self.controls * as_control, zeros(len(earning)))
+        return Terms(earning * self.beaten + self.controls * as_control)
 
 
 Controls = Passing | WithCompeting | Static

@@ -10,10 +10,9 @@ from survframe.cached import memoized
 from survframe.errors import DataError
 from survframe.estimators.curves import Curves
 from survframe.estimators.sample import Sample
-from survframe.estimators.time_weights import influence_over_time
 from survframe.inference.estimate import Estimate
 from survframe.inputs.risk_sets import RiskSets
-from survframe.inputs.time import Horizon
+from survframe.inputs.time import NO_HORIZON, Horizon
 from survframe.kernels.arrays import NO_FLOATS, Floats, Ints, Matrix, zeros
 from survframe.kernels.curves import add_losses
 from survframe.kernels.records import CENSORED
@@ -80,10 +79,8 @@ def mean_loss(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Estim
     ended *= censoring.cases + censoring.competing
     ended += of_scale
     passing -= of_scale
-    mean, ends = risk_sets.groups.sum(ended) / risk_sets.group_size, risk_sets.strata.ends
-    return sample.estimate(
-        mean, NO_FLOATS, lambda _: influence_over_time(risk_sets, ends, ended, passing)
-    )
+    mean = risk_sets.groups.sum(ended) / risk_sets.group_size
+    return sample.at(NO_HORIZON).mean_of_terms(mean, ended, passing)
 
 
 def _losses(sample: Sample, curves: Curves, stretches: list[Stretch]) -> Matrix:

@@ -225,6 +225,21 @@ class AtHorizon:
     ) -> Estimate:
         return self.sample.estimate(value, values, influence_of).but(subjects=self.subjects)
 
+    def mean_of_terms(self, mean: Floats, own: Floats, passing: Floats = NO_FLOATS) -> Estimate:
+        """A mean over the horizons up to this one, given each record's terms in its sum.
+
+        `own` terms hold their record's weight of time. Those of `passing` a horizon hold that of
+        the next record to leave, so their total is moved from its `passing` term to its `own`.
+        """
+        estimate = self.sample.estimate(mean, own, self._influence_of_terms)
+        if not (estimate.parts and len(passing)):
+            return estimate
+        share = 1 / self.sample.risk_sets.group_size
+        return estimate.but(parts=(*estimate.parts, Part(share, passing)))
+
+    def _influence_of_terms(self, terms: Floats) -> Floats:
+        return self.influence_of_sum(terms, NO_FLOATS, mean=True)
+
     @property
     def cases(self) -> Estimate:
         """The share of the population that has the event by the horizon."""

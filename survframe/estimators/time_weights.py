@@ -10,7 +10,7 @@ from survframe.inference.reasons import COLLAPSE, GAP, Reason
 from survframe.inputs.options import choice
 from survframe.inputs.risk_sets import RiskSets
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import NO_FLOATS, Array, Floats, Ints, empty
+from survframe.kernels.arrays import Array, Floats, Ints, empty
 from survframe.kernels.weight_influence import through_censoring_hazard, through_risk_sets
 
 
@@ -112,15 +112,3 @@ def influence_of_sum(
     else:
         through_risk_sets(*records, *sums, *powers)
     return terms
-
-
-def influence_over_time(risk_sets: RiskSets, cut: Ints, own: Floats, passing: Floats) -> Floats:
-    """The influence on a mean over many horizons.
-
-    `own` terms hold their record's weight of time. Those of `passing` a horizon hold that of the
-    next record to leave, so their total is moved from its `passing` term to its `own`.
-    """
-    powers = PETO if risk_sets.has_late_entry else None
-    influence = influence_of_sum(risk_sets, cut, own, NO_FLOATS, powers, mean=True)
-    influence += risk_sets.strata.combine([(risk_sets.share_of_row, passing)])
-    return influence

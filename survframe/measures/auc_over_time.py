@@ -9,7 +9,13 @@ import numpy as np
 from scipy import special
 
 from survframe.errors import OptionError
-from survframe.estimators.auc_curves import area_curve, curve_counts, rises, summed_area
+from survframe.estimators.auc_curves import (
+    area_curve,
+    curve_counts,
+    rises,
+    summed_area,
+    summed_rises,
+)
 from survframe.estimators.controls import Study
 from survframe.estimators.recursion import recursive_curve
 from survframe.estimators.sample import AtHorizon, Sample
@@ -154,7 +160,8 @@ class IntegratedAuc(_OverTime):
             return Estimate(steps.times.dot(self.values(at, score, steps), rises(at, steps)))
 
         total = add_up(starmap(term, prediction.rankings(at.cut)))
-        return total.noting((np.isnan(total.value), f"at some event time, {UNPAIRED}")) / at.cases
+        unpaired = np.isnan(total.value), f"at some event time, {UNPAIRED}"
+        return total.noting(unpaired) / summed_rises(at)
 
     def _over_horizons(self, at: AtHorizon, prediction: Predictions) -> Estimate:
         sample = at.sample

@@ -471,3 +471,20 @@ def test_curves_given_in_the_wrong_way_are_told_the_right_one():
         FRAME.surv.concordance(*OUTCOME, np.array([np.exp] * len(FRAME)))
     with pytest.raises(OptionError, match=r"`score\.times` is 2\.0, but the time is a duration"):
         FRAME.surv.concordance(pl.duration(days="time"), "status", Curve(NAMES, np.array(GRID)))
+
+
+@pytest.mark.parametrize("method", ["concordance", "integrated_auc"])
+def test_a_grid_in_another_unit_is_noted(surv, method):
+    # Each site keeps its time in another unit, and the curve's is the first.
+    sites = [
+        FRAME.with_columns(pl.col("time") * factor, site=site)
+        for site, factor in enumerate([1.0, 365.0, 1 / 365])
+    ]
+    notes = [
+        getattr(surv(rows), method)(*OUTCOME, CURVE, tau=rows["time"].median())["note"][0]
+        for rows in sites
+    ]
+    assert notes[0] is None
+    assert notes[1].startswith("nearly all events are after the curve's last time")
+    assert notes[2].startswith("follow-up ends in the first tenth")
+    assert surv(pl.concat(sites)).concordance(*OUTCOME, CURVE, by="site")["note"].to_list() == notes

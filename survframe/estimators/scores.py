@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from survframe.cached import cached
 from survframe.estimators.curves import Curves
+from survframe.estimators.subjects import Side
+from survframe.inference.reasons import Reason
 from survframe.inputs.cohort import Cohort
 from survframe.inputs.columns import Column, is_list
 from survframe.inputs.distinct import DistinctScores
@@ -19,6 +21,7 @@ from survframe.kernels.arrays import Array, Floats, Ints
 from survframe.kernels.gather import gather
 from survframe.kernels.partition import Partition
 from survframe.kernels.radix import Deal
+from survframe.kernels.records import EVENT
 from survframe.kernels.sorting import Ordering, Places, Ranks, ranks_if_few, ranks_of, sort
 
 
@@ -146,6 +149,20 @@ class Predictions:
         for place, time in enumerate(self.model.score.grid):
             if not place or (cuts[place] < cuts[place + 1]).any():
                 yield self.score_at(time), cuts[place], cuts[place + 1]
+
+    def off_grid(self, cut: Ints) -> list[Reason]:
+        """Signs that a curve that ranks the events before a cut is in another unit of time."""
+        cohort, risk_sets, grid = self.cohort, self.cohort.risk_sets, self.model.score.grid
+        if len(grid) < 2:
+            return []
+        within = Side(cohort, np.minimum(risk_sets.until(grid[-1]), cut), EVENT, False).rows()
+        are_late = 10 * within < Side(cohort, cut, EVENT, False).rows()
+        followed = risk_sets.strata.ends - risk_sets.first_after(grid[-1].through / 10)
+        is_short = risk_sets.strata_by_group.sum(followed) == 0
+        return [
+            (are_late, "nearly all events are after the curve's last time: check its unit"),
+            (is_short, "follow-up ends in the first tenth of the curve's times: check their unit"),
+        ]
 
     def _read(self, prediction: Prediction, horizon: Horizon) -> Score:
         column = prediction.columns_at(horizon)[0]

@@ -161,7 +161,7 @@ class IntegratedAuc(_OverTime):
 
         total = add_up(starmap(term, prediction.rankings(at.cut)))
         unpaired = np.isnan(total.value), f"at some event time, {UNPAIRED}"
-        return total.noting(unpaired) / summed_rises(at)
+        return total.noting(unpaired, *prediction.off_grid(at.cut)) / summed_rises(at)
 
     def _over_horizons(self, at: AtHorizon, prediction: Predictions) -> Estimate:
         sample = at.sample

@@ -105,6 +105,7 @@ class Concordance(Measure[Sample]):
             concordance = concordance.noting(
                 (short, "nobody was followed this long, so this is C over less time")
             )
+        concordance = concordance.noting(*prediction.off_grid(cut))
         concordance = concordance.but(subjects=subjects_in_pairs(cohort, cut))
         cases = Side(cohort, cut, EVENT, False).rows() if self.tau else cohort.n_events
         return {"concordance": concordance, "n_cases": cases, **counts._asdict(), **ties}

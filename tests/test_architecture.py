@@ -1,6 +1,8 @@
 """Imports run one way, and only the accessors know a frame library."""
 
 import ast
+import dataclasses
+import inspect
 import re
 import subprocess
 import sys
@@ -13,7 +15,10 @@ import survframe
 from survframe.estimators.time_weights import TIME_WEIGHTS
 from survframe.measures import auc, rank_test
 from survframe.methods import aliases
+from survframe.methods.base import Methods
+from survframe.methods.binding import ROLES
 from survframe.scoring import scorers
+from tests.calls import EVERY, call, cohort
 
 PACKAGE = Path(survframe.__file__).parent
 LAYERS = [
@@ -74,3 +79,11 @@ def test_the_literal_types_list_what_is_accepted():
     assert set(get_args(aliases.TestWeight)) == {*TIME_WEIGHTS, *rank_test._FAMILIES}
     assert set(get_args(aliases.AucMethod)) == set(auc.METHODS)
     assert set(get_args(scorers.Metric)) == set(scorers.METHODS)
+
+
+@pytest.mark.parametrize("method", EVERY)
+def test_every_option_of_a_method_reaches_a_field(method, monkeypatch):
+    monkeypatch.setattr(Methods, "_run", lambda _, kind, __: kind)
+    fields = {field.name for field in dataclasses.fields(call(cohort(20).surv, method))}
+    shared = {"self", "event", "censored", "competing", "higher", *ROLES}
+    assert set(inspect.signature(getattr(survframe.Surv, method)).parameters) <= fields | shared

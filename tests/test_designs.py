@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import survframe
 from survframe import OptionError
+from tests.calls import RESULTS
 from tests.frames import assert_same
 from tests.slow.designs import Study, study
 from tests.slow.horizon import assert_columns, close
@@ -53,6 +54,12 @@ ERRORS = pl.selectors.matches(r"(^|_)(se|conf_low|conf_high|p_value|note)$")
 
 def takes(method, option):
     return option in inspect.signature(getattr(survframe.Surv, method)).parameters
+
+
+def test_every_measure_that_takes_the_designs_is_tried_here():
+    options = ("start", "competing", "case_weight")
+    taking = {method for method in RESULTS if all(takes(method, option) for option in options)}
+    assert taking - set(MEASURES) == {"validate"}  # It refits, and has tests of its own.
 
 
 def run(frame, method, names, **more):

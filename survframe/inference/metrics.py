@@ -15,7 +15,8 @@ class Metric:
 
     Intervals are `widened` for few cases or controls, or for any number in a mean `over_time`, and
     cut at `reach` from 0. A rate that `is_proportion` has one at 0 and 1 too. The error of a
-    `sample_variance` has the divisor K - 1. One `of_risks` takes {horizon: column}.
+    `sample_variance` has the divisor K - 1. A plot of one `of_risks` joins a model's columns at
+    several horizons into one line.
 
     The rest is for pooling. One that is `pooled_plain` keeps its own scale. The variance of a mean
     over all rows (`is_mean`) follows the rows rather than the events; one `of_pairs` needs no

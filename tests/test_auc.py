@@ -65,6 +65,33 @@ def test_whole_curve_equals_each_horizon(frame, outcome, options):
             assert points["auc"].to_list() == close(each["auc"].to_list())
 
 
+def test_whole_curve_is_null_if_the_risk_set_empties_before_its_static_controls(surv):
+    rows = {"time": [2, 3, 12, 14], "status": [1, 0, 0, 0], "x": [2, 1, 0, 3], "in": [0, 0, 6, 6]}
+    for times in (None, 2):
+        result = surv(pl.DataFrame(rows)).auc(
+            "time", "status", "x", start="in", controls_after=8, times=times
+        )
+        assert result["auc"].to_list() == [None]
+        assert "nobody was at risk for a while" in result["note"][0]
+
+
+@pytest.mark.parametrize("heavy", [1.0, 1e6, 1e12])
+def test_a_heavy_stratum_that_has_ended_leaves_no_trace_in_the_curve(surv, heavy):
+    frame = pl.DataFrame(
+        {
+            "time": [1, 3, 2, 5, 5, 4],
+            "status": [1, 0, 1, 0, 0, 1],
+            "x": [2, 1, 2, 1, 3, 2],
+            "site": list("aabbbb"),
+            "w": [heavy, heavy, 0.3, 0.7, 0.2, 0.3],
+        }
+    )
+    call = {"time": "time", "status": "status", "score": "x", "strata": "site", "case_weight": "w"}
+    assert surv(frame).auc(**call)["auc"][-1] == close(7 / 9)
+    means = [surv(frame).integrated_auc(**call, **x) for x in ({"tau": 4}, {"times": [1, 2, 4]})]
+    assert means[0]["integrated_auc"][0] == close(means[1]["integrated_auc"][0])
+
+
 @given(slow.tied_cohorts(), st.sampled_from(OUTCOMES), some_of(*OPTIONS, controls_after=6))
 def test_cox_censoring_follows_the_definition(frame, outcome, options):
     status, options = outcome[0], options | outcome[1]

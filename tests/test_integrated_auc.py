@@ -116,7 +116,8 @@ def test_a_time_at_which_no_stratum_has_a_pair_is_null_with_its_reason(surv):
     )
     call = {"time": "time", "status": "status", "score": "score"}
     call |= {"strata": "site", "case_weight": "weight"}
-    curve, why = surv(frame).auc(**call), "no stratum has both a case and a control"
+    why = "no stratum has both a case and someone followed past the horizon"
+    curve = surv(frame).auc(**call)
     assert curve["note"].to_list() == [None, None, None, why, None]
     assert curve["auc"].is_null().to_list() == [False, False, False, True, False]
     assert surv(frame).auc(**call, times=4).select("auc", "note").row(0) == (None, why)

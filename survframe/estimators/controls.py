@@ -66,6 +66,7 @@ class Passing:
     """Those who pass a cut, each with its weight times the `scale` 1 / G of that cut.
 
     Each record has `beaten` some of the later weight, and outranks the `lower` earlier cases.
+    Both count half of a tie.
     """
 
     study: Study
@@ -79,7 +80,7 @@ class Passing:
     def of(cls, study: Study) -> Self:
         steps, risk_sets, cases = study.steps, study.steps.risk_sets, study.cases
         beaten, lower = study.wins(Pass(True, risk_sets.weight), Pass(False, cases))
-        scale, mass, won = (empty(steps.strata.total) for _ in range(3))
+        scale, mass, won = (empty(steps.by_stratum.total) for _ in range(3))
         records = (risk_sets.run_starts, risk_sets.weight, risk_sets.weighted_at_risk())
         masses = (risk_sets.size, study.at.sample.censoring.weights, cases, beaten, lower)
         count_passing(*steps.layout, *records, *masses, empty(len(cases)), scale, mass, won)
@@ -157,7 +158,7 @@ class Static:
     @cached
     def mass(self) -> Floats:
         steps = self.study.steps
-        return steps.strata.spread(steps.risk_sets.strata.sum(self.controls))
+        return steps.by_stratum.spread(steps.risk_sets.strata.sum(self.controls))
 
     @cached
     def won(self) -> Floats:
@@ -166,7 +167,7 @@ class Static:
     def terms(self, gain: Floats, loss: Floats) -> Terms:
         steps, strata = self.study.steps, self.study.steps.risk_sets.strata
         earning = self.study.cases * steps.remaining(gain)
-        if_lowest = strata.sum(earning) - steps.strata.dot(loss, steps.so_far(self.study.cases))
+        if_lowest = strata.sum(earning) - steps.by_stratum.dot(loss, steps.so_far(self.study.cases))
         as_control = strata.broadcast(if_lowest) - _all_wins(self.study, earning)
         return Terms(earning * self.beaten + self.controls * as_control)
 

@@ -185,6 +185,12 @@ class AtHorizon:
             return self.control_cut < risk_sets.strata.ends
         return risk_sets.record_at(risk_sets.at_risk(), self.control_cut, 0.0) > 0
 
+    @property
+    def spans_a_gap(self) -> Mask:
+        """The groups in which a risk set empties before the controls' time."""
+        risk_sets = self.sample.risk_sets
+        return risk_sets.strata_by_group.sum(risk_sets.gap < self.control_cut) > 0
+
     @cached
     def unknown(self) -> list[Reason]:
         """Why the masses may not stand for the population."""
@@ -193,7 +199,7 @@ class AtHorizon:
         ended = "nobody is followed past the horizon" if has_time else "every row is an event"
         reasons = [(by_group.sum(self.followed) == 0, ended), *self.sample.censoring.reasons]
         if risk_sets.has_late_entry:
-            reasons.insert(0, (by_group.sum(risk_sets.gap < self.control_cut) > 0, GAP))
+            reasons.insert(0, (self.spans_a_gap, GAP))
         return reasons
 
     @cached
@@ -229,7 +235,7 @@ class AtHorizon:
         """A mean over the horizons up to this one, given each record's terms in its sum.
 
         `own` terms hold their record's weight of time. Those of `passing` a horizon hold that of
-        the next record to leave, so their total is moved from its `passing` term to its `own`.
+        the next record to leave, so the caller moves their total to that record's `own` term.
         """
         estimate = self.sample.estimate(mean, own, self._influence_of_terms)
         if not (estimate.parts and len(passing)):

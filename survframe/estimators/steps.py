@@ -9,6 +9,7 @@ from survframe.inputs.distinct import DistinctScores
 from survframe.inputs.risk_sets import RiskSets
 from survframe.kernels.arrays import Array, Bytes, Floats, Ints, as_floats, empty, zeros
 from survframe.kernels.partition import Partition
+from survframe.kernels.ranges import sum_covering, sum_within
 from survframe.kernels.records import CENSORED
 from survframe.kernels.segments import Segments, pick
 from survframe.kernels.steps import mark_steps, sum_after_records, sum_before_cuts
@@ -16,15 +17,16 @@ from survframe.kernels.steps import mark_steps, sum_after_records, sum_before_cu
 
 @dataclass(frozen=True)
 class Steps:
-    """The cuts at which each group's event `times` divide the records of its `strata`.
+    """The cuts at which each group's event `times` divide its records, from `since` on.
 
-    A cut follows the record that `closes` a step. Without strata, there is one for each time.
+    A cut follows the record that `closes` a step, and `by_stratum` divides the cuts. Without
+    strata, there is one for each time.
     """
 
     risk_sets: RiskSets
     since: Ints
     closes: Bytes
-    strata: Segments
+    by_stratum: Segments
     times: Segments
 
     @staticmethod
@@ -36,12 +38,12 @@ class Steps:
         strata, by_group = Segments.of_sizes(counts), risk_sets.strata_by_group
         steps = Steps(risk_sets, since, closes, strata, by_group.nest(strata))
         is_plain = strata.count == by_group.count and (by_group.sizes == 1).all()
-        return steps if is_plain else _SharedSteps.joining(steps)
+        return steps if is_plain else _SharedSteps.sharing(steps)
 
     @property
     def layout(self) -> tuple[Ints, Ints, Bytes]:
         """What a kernel needs to go through the records and the steps together."""
-        return self.risk_sets.strata.offsets, self.strata.offsets, self.closes
+        return self.risk_sets.strata.offsets, self.by_stratum.offsets, self.closes
 
     @cached
     def last(self) -> Ints:
@@ -54,7 +56,7 @@ class Steps:
 
     def so_far(self, values: Array) -> Floats:
         """At each cut, the sum of a value of its stratum's records before it."""
-        sums = empty(self.strata.total)
+        sums = empty(self.by_stratum.total)
         sum_before_cuts(*self.layout, as_floats(values), sums)
         return sums
 
@@ -83,14 +85,14 @@ class Steps:
 
 @dataclass(frozen=True)
 class _SharedSteps(Steps):
-    """A stratum's cut holds from its group's time numbered `first` up to that numbered `until`."""
+    """A stratum's cut holds from its group's time numbered `first` up to that numbered `stop`."""
 
     shared_time: Array
     first: Ints
-    until: Ints
+    stop: Ints
 
     @classmethod
-    def joining(cls, own: Steps) -> Steps:
+    def sharing(cls, own: Steps) -> Steps:
         """Cut each stratum wherever it has changed by one of its group's times."""
         risk_sets, blocks = own.risk_sets, own.risk_sets.blocks
         distinct = DistinctScores.of(own.time, Partition.of_segments(own.times))
@@ -111,13 +113,10 @@ class _SharedSteps(Steps):
         return self.shared_time
 
     def pool(self, values: Array) -> Floats:
-        values = as_floats(values)
-        return self.times.cumsum(self.pool_new(values - self.strata.shift(values, 0)))
+        return sum_covering(self.first, self.stop, as_floats(values), self.times.total)
 
     def gather(self, values: Floats) -> Floats:
-        later = self.times.cumsum(values, backward=True)
-        ends = np.isin(self.until, self.times.ends)
-        return np.subtract(later[self.first], pick(later, self.until, ~ends, 0.0))
+        return sum_within(self.first, self.stop, values)
 
     def pool_new(self, values: Floats) -> Floats:
         return as_floats(np.bincount(self.first, values, self.times.total))

@@ -147,7 +147,8 @@ def count_passing(
     """At each cut: 1 / G, the mass of those who pass it, and that of the cases' wins over them.
 
     A case has `beaten` some of the weight that is later, and a record outranks the `lower` of the
-    earlier cases. A pair counts from its case's record up to its partner's.
+    earlier cases, with ties as halves. A pair counts from its case's record up to its partner's.
+    `inverse` is each record's 1 / G, and `changes` is room for what each adds to the wins.
     """
     for stratum in range(first, last):
         step, end, earlier, running, total = steps[stratum], offsets[stratum + 1], 0.0, 0.0, 0.0

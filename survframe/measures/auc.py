@@ -20,7 +20,7 @@ from survframe.measures.measure import AtHorizons, Judged
 
 METHODS = ("ipcw", "vl1", "vl2", "cd1", "cd2", "hlp", "hlp_km")
 ONE_SIDED = "the risks or weights leave no cases or no controls"
-UNPAIRED = "no stratum has both a case and a control"
+UNPAIRED = "no stratum has both a case and someone followed past the horizon"
 _FROM_RISK = {"vl1", "vl2", "cd2"}
 
 

@@ -75,8 +75,10 @@ def number(argument: str, value: Any, low: float, high: float, *, ends: bool = F
     """Require a finite number between two others, which count if `ends`."""
     finite = is_number(value) and math.isfinite(value)
     if not (finite and (low <= value <= high if ends else low < value < high)):
-        wanted = f"from {low:g} to {high:g}" if ends else f"above {low:g} and below {high:g}"
-        raise OptionError(f"`{argument}` is {quoted(value)}. Use a number {wanted}.")
+        bounds = {"at least": low, "at most": high} if ends else {"above": low, "below": high}
+        named = [f"{word} {x:g}" for word, x in bounds.items() if math.isfinite(x)]
+        wanted = " and ".join(named) or "finite"
+        raise OptionError(f"`{argument}` is {quoted(value)}. Use a number that is {wanted}.")
 
 
 def whole(argument: str, value: Any, low: int, high: float = math.inf) -> None:

@@ -132,26 +132,26 @@ def maximize(likelihood: Likelihood) -> Maximum:
     active = ~broken & ((step * gradient).sum(axis=1) > 1e-20 * one_event)
     stride = np.ones(groups.count)
     for _ in range(_MOST_STEPS):
-        if not active.any():
+        if not len(own := active.nonzero()[0]):  # A few groups can take ten times the steps.
             break
         # A leap far along a flat ridge would land where the slope rounds to 0.
-        room = (_LONGEST_LEAP / unit + np.abs(coef) / 2) / np.abs(step)
-        stride = np.fmin(stride, room.min(axis=1))
-        trial = coef + stride[:, None] * step
+        here, along = coef[own], step[own]
+        room = (_LONGEST_LEAP / unit[own] + np.abs(here) / 2) / np.abs(along)
+        stride[own] = length = np.fmin(stride[own], room.min(axis=1))
+        trial = coef.copy()
+        trial[own] = here + length[:, None] * along
         value, gradient, curvature = likelihood.evaluate(trial, active)
-        better = active & (value >= best - 1e-11 * (np.abs(best) + events))
-        coef[better], best[better] = trial[better], value[better]
-        information[better] = curvature[better]
-        curvature[diagonal] += damping
-        inverse = invert(curvature[better], floor[better])
-        step[better] = np.einsum("gij,gj->gi", inverse, gradient[better])
-        stride = np.where(better, 1.0, stride / 2)
+        stride[own] /= 2
+        own = own[(value >= best - 1e-11 * (np.abs(best) + events))[own]]
+        here, gradient, curvature = trial[own], gradient[own], curvature[own]
+        coef[own], best[own], information[own], stride[own] = here, value[own], curvature, 1.0
+        curvature[diagonal] += damping[own]
+        step[own] = along = np.einsum("gij,gj->gi", invert(curvature, floor[own]), gradient)
         # A long step that gains nothing is leaving an outlier behind, or on its way to infinity.
-        gain = (step * gradient).sum(axis=1)
-        is_short = (np.abs(step) <= np.fmax(0.01 / width, 1e-5 * np.abs(coef))).all(axis=1)
-        is_flat = (flat * step**2).sum(axis=1) > 2 * gain
-        is_still = (is_short & (gain <= 1e-15 * events)) | (is_flat & (gain <= 1e-12 * events))
-        active &= ~(better & is_still)
+        gain, size = (along * gradient).sum(axis=1), events[own]
+        is_short = (np.abs(along) <= np.fmax(0.01 / width[own], 1e-5 * np.abs(here))).all(axis=1)
+        is_flat = (flat[own] * along**2).sum(axis=1) > 2 * gain
+        active[own] = ~((is_short & (gain <= 1e-15 * size)) | (is_flat & (gain <= 1e-12 * size)))
 
     lost = np.fmin(_LOST * np.maximum(information[diagonal], least), 1e-3 * at_first)
     covariance, drift = invert(information, floor + lost), np.empty(coef.shape)

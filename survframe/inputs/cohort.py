@@ -18,7 +18,7 @@ from survframe.kernels.partition import Partition
 from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import cross, factorize, nest
-from survframe.kernels.threads import in_parallel
+from survframe.kernels.threads import SCANS_IN_A_TASK, in_parallel
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -166,9 +166,10 @@ class Cohort:
         start = self["start"] if "start" in self.columns else None
         return RiskSets.build(self["time"], self["status"], start, self.weight, *self.strata)
 
-    def beside(self, task: Callable[[], T]) -> T:
+    def beside(self, task: Callable[[], T], *, is_scan: bool = False) -> T:
         """Run a task while other threads put the rows in the order of time."""
-        return self.side_by_side(task, lambda: self.risk_sets.order)[0]
+        rows = len(self) // (SCANS_IN_A_TASK if is_scan else 1)
+        return in_parallel((task, lambda: self.risk_sets.order), rows)[0]
 
     def each(self, tasks: Iterable[Callable[[], T]]) -> list[T]:
         """Share among threads some tasks that each go over these rows."""

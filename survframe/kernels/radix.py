@@ -34,7 +34,7 @@ _MOST_CELLS = 1 << 18
 _MOST_DIGIT_BITS = 12
 _SAMPLED, _STRIDE = 512, 97
 _ONE_CELL = (LARGEST, LARGEST, 0)  # Every key is then clamped the same way, which is predictable.
-_SHORT_RUN = 24
+_SHORT_RUN, _FEW_ROWS = 24, 32
 _ONE = np.uint64(1)
 
 
@@ -223,7 +223,7 @@ def _finish(
     left: OutBytes,
 ) -> None:
     """Sort each bucket, unless it is `left` as too large, and turn its keys back into values."""
-    room = 0
+    room = _FEW_ROWS
     for bucket in range(first, last):
         room = max(room, min(offsets[bucket + 1] - offsets[bucket], _LARGEST_BUCKET))
     spare_keys, spare_order = np.empty(room, np.int64), np.empty(room, np.int32)
@@ -231,8 +231,8 @@ def _finish(
     waiting = np.empty(2 * (room // _SHORT_RUN + 1), np.int64)
     for bucket in range(first, last):
         begin, end = offsets[bucket], offsets[bucket + 1]
-        if end - begin <= _SHORT_RUN:
-            _sort_by_insertion(keys, order, begin, end)
+        if end - begin <= _FEW_ROWS:
+            _sort_by_counting(keys[begin:end], order[begin:end], spare_keys, spare_order)
             continue
         own, rows = keys[begin:end], order[begin:end]
         left[bucket] = not _sort(own, rows, spare_keys, spare_order, counts, waiting)
@@ -363,6 +363,23 @@ def _mend(
         else:
             _sort_by_insertion(keys, order, start, k)
     return height
+
+
+@helper
+def _sort_by_counting(
+    keys: OutInts, order: OutIndices, spare_keys: OutInts, spare_order: OutIndices
+) -> None:
+    """Place each of a few keys by how many precede it, which takes no branch on the data."""
+    padded = (len(keys) + 15) & ~15  # Whole vectors.
+    for k in span(0, padded):
+        spare_keys[k] = LARGEST
+    for k in span(0, len(keys)):
+        spare_keys[k], spare_order[k] = keys[k], order[k]
+    for k in span(0, len(keys)):
+        key, place = spare_keys[k], 0
+        for other in span(0, padded):
+            place += (spare_keys[other] < key) | ((spare_keys[other] == key) & (other < k))
+        keys[np.uint64(place)], order[np.uint64(place)] = key, spare_order[k]
 
 
 @helper

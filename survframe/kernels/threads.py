@@ -26,7 +26,7 @@ U = TypeVar("U")
 
 _ROWS_WORTH_A_THREAD = 60_000
 _ROWS_IN_A_SPARE_TASK = 400_000
-_SCANS_IN_A_TASK = 4  # A lone scan is that much quicker, so it needs that many more rows.
+SCANS_IN_A_TASK = 4  # A lone scan is that much quicker, so it needs that many more rows.
 _crew: ContextVar["_Crew | None"] = ContextVar("survframe_crew", default=None)
 _within: ContextVar[tuple["_Batch", ...]] = ContextVar("survframe_batches", default=())
 
@@ -154,7 +154,7 @@ def stop_if_abandoned() -> None:
 def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
     """Call `work(first, last)` on runs of whole segments that hold about equally many rows."""
     count, rows = len(offsets) - 1, int(offsets[-1])
-    if count == 1 or (threads := available(rows // _SCANS_IN_A_TASK)) == 1:
+    if count == 1 or (threads := available(rows // SCANS_IN_A_TASK)) == 1:
         work(0, count)
         return
     # Spare tasks even out uneven work, but each costs a wait for the interpreter.
@@ -166,7 +166,7 @@ def over_segments(offsets: Ints, work: Callable[[int, int], None]) -> None:
 
 def even_offsets(rows: int, most: int = sys.maxsize) -> Ints:
     """Cut rows that need no order into one segment a thread, or the `most` that pay."""
-    threads = min(available(rows // _SCANS_IN_A_TASK), max(most, 1))
+    threads = min(available(rows // SCANS_IN_A_TASK), max(most, 1))
     if threads == 1:
         return np.array([0, rows], np.int64)
     return np.arange(threads + 1) * rows // threads

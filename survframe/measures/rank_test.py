@@ -105,7 +105,7 @@ class RankTest(Statistic):
             choice("weight", name, ("logrank", "fleming-harrington"), hint)
 
     def compute(self, cohort: Cohort) -> Sequence[ResultRows]:
-        arms, by_group = cohort.beside(lambda: cohort.split("between"))
+        arms, by_group = cohort.beside(lambda: cohort.split("between"), is_scan=True)
         risk_sets = cohort.risk_sets
         width = count_arms(cohort, by_group)
         arm = risk_sets.arrange(arms.codes)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from survframe.cached import cached
 from survframe.estimators.aalen import AalenFit
 from survframe.estimators.cox_fit import SAME_TIER, CoxFit
 from survframe.inference.reasons import GAP, Reason, any_reason, no_events, not_followed
@@ -14,7 +13,7 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.terms import Terms
 from survframe.inputs.time import Horizon
 from survframe.kernels.absolute_risk import advance
-from survframe.kernels.arrays import Array, Floats, Ints, Mask
+from survframe.kernels.arrays import Array, Floats, Indices, Ints, Mask
 from survframe.kernels.partition import Partition
 from survframe.kernels.records import CENSORED, COMPETING, EVENT, NEW_TIME
 from survframe.kernels.segments import pick
@@ -48,6 +47,7 @@ def predict_by_cox(
         other = _Cause.of(_terms_of_cause(cohort, COMPETING), targets, ties)
         failures.append(other.fit.reason("the Cox fit of the competing events"))
         risks = _absolute_risks(cause, other, strata, cuts)
+    follow_up = None if cause.tier is None else cause.follow_up(cohort)
     for horizon, cut, risk in zip(horizons, cuts, risks, strict=True):
         known, groups = risk_sets.knows(horizon), risk_sets.strata_by_group
         ended = groups.sum(known) == 0, "nobody was followed this long"
@@ -57,11 +57,13 @@ def predict_by_cox(
         known = known & (risk_sets.gap >= risk_sets.first_after(horizon.before))
         broken = groups.sum(known) == 0, GAP
         is_known = is_seen & strata.broadcast(known)
-        if cause.tier is not None:
+        if follow_up and cause.tier is not None:
             # A level without events is known to be safe only for as long as it was followed.
             is_safe = (risk == 0) & strata.broadcast(cause.fit.log_hazard_at(cut) > -np.inf)
             is_known, safe = np.broadcast_to(is_known, len(risk)).copy(), is_safe.nonzero()[0]
-            is_known[safe] &= cause.followed(targets.groups, safe) > horizon.before
+            is_known[safe] &= (
+                follow_up.of(targets.groups.of(safe), cause.tier[safe]) > horizon.before
+            )
         values = risk if is_known.all() else np.where(is_known, risk, np.nan)
         yield _null_where(targets, values, [*no_events(cohort), ended, early, broken, *failures])
 
@@ -143,27 +145,17 @@ class _Cause:
         limit = np.where(np.abs(score) > -np.log(SAME_TIER), score * np.inf, np.nan)
         return np.where(is_apart, limit, score)
 
-    def followed(self, groups: Partition, targets: Ints) -> Floats:
-        """Until when the tier of each of some targets was followed."""
-        assert self.tier is not None
-        known, until = self._follow_up
-        wanted = groups.of(targets) + 1j * self.tier[targets]
-        found = known.searchsorted(wanted - 1j * SAME_TIER).clip(max=len(known) - 1)
-        return np.where(np.abs(known[found] - wanted) < SAME_TIER, until[found], -np.inf)
-
-    @cached
-    def _follow_up(self) -> tuple[Array, Floats]:
-        """Each tier, and its last time: for ever, if its last rows had events."""
-        cohort, tiers = self.fit.likelihood.cohort, self.fit.tiers - 1
-        risk_sets, examples = cohort.risk_sets, np.empty(tiers.max() + 1, np.int64)
+    def follow_up(self, cohort: Cohort) -> "_FollowUp":
+        """Until when each tier was followed: for ever, if its last rows had events."""
+        risk_sets, tiers = self.fit.likelihood.cohort.risk_sets, self.fit.tiers - 1
+        examples = np.empty(tiers.max() + 1, np.int64)
         examples[tiers] = np.arange(len(tiers))
         time, until = risk_sets.arrange(cohort["time"]), np.full(len(examples), -np.inf)
         np.maximum.at(until, tiers, time.astype(np.float64, copy=False))
         is_lost = (time == until[tiers]) & (risk_sets.arrange(cohort["status"]) == CENSORED)
         until[np.bincount(tiers, is_lost) == 0] = np.inf
-        # Complex numbers sort by group, and then by tier.
         drift = self.fit.predictor(self.fit.drift)
-        return risk_sets.groups.ids()[examples] + 1j * drift[examples], until
+        return _FollowUp(risk_sets.groups.ids()[examples] + 1j * drift[examples], until)
 
     def risk(self, strata: Partition, cut: Ints) -> Floats:
         """The risk if there were no other cause."""
@@ -174,6 +166,18 @@ class _Cause:
         if self.tier is None:
             return None
         return replace(self, fit=self.fit.moved, predictor=self.predictor + self.tier)
+
+
+class _FollowUp(NamedTuple):
+    """`tiers` are complex numbers, which sort by group and then by drift."""
+
+    tiers: Array
+    until: Floats
+
+    def of(self, groups: Indices, drifts: Floats) -> Floats:
+        wanted = groups + 1j * drifts
+        found = self.tiers.searchsorted(wanted - 1j * SAME_TIER).clip(max=len(self.tiers) - 1)
+        return np.where(np.abs(self.tiers[found] - wanted) < SAME_TIER, self.until[found], -np.inf)
 
 
 def _commonest_tier(fit: CoxFit) -> tuple[Mask, Floats]:

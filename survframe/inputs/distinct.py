@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from survframe.cached import cached
-from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints
+from survframe.kernels.arrays import Array, Bytes, Floats, Indices, Ints, empty
 from survframe.kernels.gather import gather, invert
 from survframe.kernels.partition import Partition
 from survframe.kernels.segments import Segments, Slabs, slab_starts
@@ -49,7 +49,8 @@ class DistinctScores:
 
     @cached
     def values(self) -> Array:
-        return self.ordering.values.take(self.rows.starts)
+        values, starts = self.ordering.values, self.rows.starts
+        return values.take(starts, mode="clip", out=empty(len(starts), values.dtype))
 
     @cached
     def of_row(self) -> Indices:

@@ -21,9 +21,12 @@ def merged(columns: Mapping[str, Values], rows: int) -> tuple[dict[str, Values],
     keys += [x.missing for x in columns.values() if x.missing is not None]
     status, most = columns["status"].array, rows // ROWS_IN_A_CELL
     # A sample has no more values than the whole, and costs next to nothing.
-    step = min(rows // _SAMPLED, _LONGEST_STEP)
-    if _cells(NO_BYTES, [key[::step].copy() for key in keys], most // 2) is None:
-        return None
+    step, crossed = min(rows // _SAMPLED, _LONGEST_STEP), 1
+    for key in keys:
+        sample = np.sort(key[::step])
+        crossed *= 1 + int(np.count_nonzero(sample[1:] != sample[:-1]))
+        if crossed > most // 2:
+            return None
     if (cells := _cells(status, keys, 2 * most)) is None:  # Half of the statuses seldom occur.
         return None
     sizes = cells.segments.sizes
@@ -36,8 +39,8 @@ def merged(columns: Mapping[str, Values], rows: int) -> tuple[dict[str, Values],
 
 
 def _cells(status: Bytes, keys: list[Array], most: int) -> Partition | None:
-    """Cross any status with some columns, unless that gives more than `most` cells."""
-    cells, count = NO_INDICES, len(STATUSES) if len(status) else 1
+    """Cross the status with some columns, unless that gives more than `most` cells."""
+    cells, count = NO_INDICES, len(STATUSES)
     for key in keys:
         if not (found := tally(key if key.itemsize == 8 else key.astype(np.int64), most // count)):
             return None

@@ -131,7 +131,9 @@ class Segments:
 
     def places(self) -> Ints:
         """Each position's place in its segment, from 0."""
-        return np.arange(self.total) - self.broadcast(self.starts)
+        places = np.arange(self.total)
+        places -= self.broadcast(self.starts)
+        return places
 
     def among(self, positions: Ints) -> "Segments":
         """The same segments, over a rising selection of the positions."""

@@ -13,14 +13,19 @@ from survframe.measures.base import HORIZON_END, Fields, floats, with_interval
 from survframe.measures.measure import AtHorizons, Judged, Measure
 
 
+@dataclass(frozen=True, kw_only=True)
 class Brier(AtHorizons):
     main = "brier"
+
+    with_skill: bool = True
 
     def outputs(self) -> Fields:
         return with_interval("brier", main=True) | floats("null_brier") | with_interval("ipa")
 
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         brier = at.mean((at.is_case - prediction.risk_at(at.horizon)) ** 2)
+        if not self.with_skill:
+            return {"brier": brier}
         null = at.null_loss
         ipa = (1 - brier / null).null_where(*at.one_sided)
         return {"brier": brier, "null_brier": null.value, "ipa": ipa}

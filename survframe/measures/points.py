@@ -20,4 +20,5 @@ def thin(curves: Segments, points: int | None, hidden: Mask) -> tuple[Segments, 
     places = kept.places()
     if points is not None:
         places = places * kept.broadcast(sizes - 1) // kept.broadcast(np.maximum(kept.sizes - 1, 1))
-    return kept, places + kept.broadcast(curves.starts)
+    places += kept.broadcast(curves.starts)
+    return kept, places

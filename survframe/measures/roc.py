@@ -9,7 +9,7 @@ from survframe.estimators.sample import AtHorizon
 from survframe.estimators.scores import Predictions
 from survframe.inference.reasons import any_reason, note
 from survframe.inputs.roles import ColumnRoles
-from survframe.kernels.arrays import Floats
+from survframe.kernels.arrays import Floats, empty
 from survframe.kernels.segments import Segments, pick
 from survframe.measures.auc import ONE_SIDED, Auc
 from survframe.measures.base import CURVE_END, Fields, ResultRows, floats
@@ -50,18 +50,20 @@ class Roc(Auc):
         curves = Segments.of_sizes(parts.sizes + 1)
         self.refuse_large(np.minimum(curves.sizes, self.points or np.inf).sum())
         rows, chosen = thin(curves, self.points, any_reason(reasons))
-        level = rows.broadcast(parts.ends + curves.starts) - chosen
+        level = np.subtract(rows.broadcast(parts.ends + curves.starts), chosen, out=chosen)
         origins = rows.starts[rows.sizes > 0]
 
         def read(values: Floats, origin: float) -> Floats:
-            taken = values.take(level, mode="clip")
+            taken = values.take(level, mode="clip", out=empty(len(level), values.dtype))
             taken[origins] = origin
             return taken
 
         highest = np.inf if score.cohort.roles.higher == "risk" else -np.inf
         points = {
             "threshold": read(score.as_given(score.distinct.values), highest),
-            "tpr": read(above[0], 0.0) / rows.broadcast(totals[0]),
-            "fpr": read(above[1], 0.0) / rows.broadcast(totals[1]),
+            "tpr": read(above[0], 0.0),
+            "fpr": read(above[1], 0.0),
         }
+        points["tpr"] /= rows.broadcast(totals[0])
+        points["fpr"] /= rows.broadcast(totals[1])
         return ResultRows({"note": note(*reasons)}, rows, points)

@@ -111,7 +111,7 @@ class AccuracyMethods(Methods[FrameT]):
         │ -0.005195  ┆ 0.006625 ┆ 0.432979 │
         └────────────┴──────────┴──────────┘
         """
-        return self._run(Brier, locals())
+        return self._run(Brier, locals() | {"with_skill": False})
 
     def reclassification(
         self,

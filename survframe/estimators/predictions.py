@@ -61,9 +61,8 @@ def predict_by_cox(
             # A level without events is known to be safe only for as long as it was followed.
             is_safe = (risk == 0) & strata.broadcast(cause.fit.log_hazard_at(cut) > -np.inf)
             is_known, safe = np.broadcast_to(is_known, len(risk)).copy(), is_safe.nonzero()[0]
-            is_known[safe] &= (
-                follow_up.of(targets.groups.of(safe), cause.tier[safe]) > horizon.before
-            )
+            until = follow_up.of(targets.groups.of(safe), cause.tier[safe])
+            is_known[safe] &= until > horizon.before
         values = risk if is_known.all() else np.where(is_known, risk, np.nan)
         yield _null_where(targets, values, [*no_events(cohort), ended, early, broken, *failures])
 

@@ -168,12 +168,15 @@ class Cohort:
 
     def beside(self, task: Callable[[], T], *, is_scan: bool = False) -> T:
         """Run a task while other threads put the rows in the order of time."""
-        rows = len(self) // (SCANS_IN_A_TASK if is_scan else 1)
-        return in_parallel((task, lambda: self.risk_sets.order), rows)[0]
+        return in_parallel((task, lambda: self.risk_sets.order), self._work(is_scan))[0]
 
-    def each(self, tasks: Iterable[Callable[[], T]]) -> list[T]:
+    def each(self, tasks: Iterable[Callable[[], T]], *, is_scan: bool = False) -> list[T]:
         """Share among threads some tasks that each go over these rows."""
-        return in_parallel([*tasks], len(self))
+        return in_parallel([*tasks], self._work(is_scan))
+
+    def _work(self, is_scan: bool) -> int:
+        """A task that only scans the rows needs more of them to repay a thread."""
+        return len(self) // (SCANS_IN_A_TASK if is_scan else 1)
 
     def side_by_side(self, task: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
         return in_parallel((task, other), len(self))

@@ -16,6 +16,7 @@ from survframe.measures.measure import AtHorizons, Judged, Measure
 @dataclass(frozen=True, kw_only=True)
 class Brier(AtHorizons):
     main = "brier"
+    is_scan = True
 
     with_skill: bool = True
 

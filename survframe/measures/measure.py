@@ -51,6 +51,8 @@ class Measure(Statistic, Generic[Setting]):
     ending: ClassVar[Fields] = SUMMARY_END
     has_pairs: ClassVar[bool] = True
     """Whether it compares rows with each other, which is what `strata` restrict."""
+    is_scan: ClassVar[bool] = False
+    """Whether judging a model takes no sort and no fit."""
     has_controls: ClassVar[bool] = False
     """Whether it counts those who pass a time, which a subject's rows must do only once."""
 
@@ -195,7 +197,8 @@ class Measure(Statistic, Generic[Setting]):
 
     def compare(self, settings: Sequence[Setting], predictions: Sequence[Predictions]) -> Judged:
         tasks = (partial(self.judge, *pair) for pair in zip(settings, predictions, strict=True))
-        own, reference = map(dict[str, Any], predictions[0].cohort.each(tasks))  # type: ignore[arg-type]
+        judged = predictions[0].cohort.each(tasks, is_scan=self.is_scan)
+        own, reference = map(dict[str, Any], judged)  # type: ignore[arg-type]
         return own | {
             name: x.against(reference[name]) for name, x in own.items() if isinstance(x, Estimate)
         }

@@ -20,9 +20,6 @@ from survframe.methods.binding import Found, check_rows
 
 PolarsFrameT = TypeVar("PolarsFrameT", pl.DataFrame, pl.LazyFrame)
 
-# Older versions do not stream by default, and cannot show one plan inside another.
-_NESTS_QUERIES = [int(part) for part in pl.__version__.split(".")[:2]] >= [2, 2]
-
 
 class PolarsSurv(Surv[PolarsFrameT]):
     def _names(self) -> Sequence[Hashable]:
@@ -183,7 +180,7 @@ def _plan(frame: pl.LazyFrame, query: Query, sources: Mapping[str, Any]) -> pl.L
         named = (pl.col(both).struct[place].alias(name) for place, name in enumerate(schema))
         return frame.with_columns(added).with_columns(named).drop(both)
     run_all = functools.partial(run_frame, query)
-    if query.takes_counts and _NESTS_QUERIES:
+    if query.takes_counts:
         # polars has no step that folds batches, so this one reads them itself. Its input is an
         # empty source, which shows in the plan what is read.
         run_all = functools.partial(_run_counted, query, slots)

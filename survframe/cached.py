@@ -4,17 +4,13 @@ import functools
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from threading import Lock
-from typing import Any, Generic, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
+from typing import Any
 
 is_shared: ContextVar[bool] = ContextVar("survframe_is_shared", default=False)
 """Whether other threads may be at work on the same call. If not, no lock is needed."""
 
 
-def _once(holder: object, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
+def _once[T](holder: object, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
     store: dict[Any, Any] = holder.__dict__
     if not is_shared.get():
         store[key] = compute(holder, *arguments)
@@ -27,7 +23,7 @@ def _once(holder: object, key: Hashable, compute: Callable[..., T], *arguments: 
     return store[key]  # type: ignore[no-any-return]
 
 
-class cached(Generic[T]):  # noqa: N801
+class cached[T]:  # noqa: N801
     """A property that is computed once."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
@@ -40,7 +36,7 @@ class cached(Generic[T]):  # noqa: N801
         return _once(instance, self.compute.__name__, self.compute)
 
 
-def memoized(function: Callable[P, T]) -> Callable[P, T]:
+def memoized[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Keep a function's results on its first argument, which they must not refer to."""
 
     @functools.wraps(function)

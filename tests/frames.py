@@ -9,18 +9,6 @@ from polars.testing import assert_frame_equal
 import survframe
 
 
-def to_arrow(frame):
-    """Older versions of polars do not say that an Enum is ordered."""
-    table = frame.to_arrow()
-    ordered = pa.dictionary(pa.int32(), pa.large_string(), ordered=True)
-    return table.cast(
-        pa.schema(
-            field.with_type(ordered) if dtype == pl.Enum else field
-            for field, dtype in zip(table.schema, frame.dtypes, strict=True)
-        )
-    )
-
-
 def to_duckdb(frame):
     """Through Arrow, an Enum would arrive as plain text."""
     items = []
@@ -42,8 +30,8 @@ KINDS = {
     "lazy": pl.DataFrame.lazy,
     "pandas": to_pandas,
     "pandas-nullable": lambda frame: to_pandas(frame).convert_dtypes(),
-    "pandas-arrow": lambda frame: to_arrow(frame).to_pandas(types_mapper=pd.ArrowDtype),
-    "pyarrow": to_arrow,
+    "pandas-arrow": lambda frame: frame.to_arrow().to_pandas(types_mapper=pd.ArrowDtype),
+    "pyarrow": pl.DataFrame.to_arrow,
     "duckdb": to_duckdb,
 }
 

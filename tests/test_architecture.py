@@ -87,3 +87,7 @@ def test_every_option_of_a_method_reaches_a_field(method, monkeypatch):
     fields = {field.name for field in dataclasses.fields(call(cohort(20).surv, method))}
     shared = {"self", "event", "censored", "competing", "higher", *ROLES}
     assert set(inspect.signature(getattr(survframe.Surv, method)).parameters) <= fields | shared
+
+
+def test_the_signature_of_plot_can_be_read_though_matplotlib_is_not_imported():
+    assert "ax" in inspect.signature(survframe.Surv.plot).parameters

@@ -13,7 +13,6 @@ import pytest
 
 import survframe
 from survframe.accessors import counted
-from survframe.accessors.polars import _NESTS_QUERIES
 from survframe.execution.query import Query
 from survframe.kernels.compile import _COMPILERS
 from tests.calls import EVERY, RESULTS, call, cohort
@@ -148,7 +147,7 @@ def sizes(monkeypatch):
     return found
 
 
-STREAMING = ["duckdb", "lazy"] if _NESTS_QUERIES else ["duckdb"]
+STREAMING = ["duckdb", "lazy"]
 TIED = FRAME[np.arange(900) // 6]
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, Protocol, overload
 
 import pandas as pd
 import polars as pl
@@ -27,13 +27,10 @@ class _Stream(Protocol):
     def __arrow_c_stream__(self) -> object: ...
 
 
-FrameT = TypeVar("FrameT", bound=_HasColumns)
-
-
 @overload
 def surv(frame: pl.Expr) -> ExprSurv: ...
 @overload
-def surv(frame: FrameT) -> Surv[FrameT]: ...
+def surv[FrameT: _HasColumns](frame: FrameT) -> Surv[FrameT]: ...
 @overload
 def surv(frame: Mapping[str, Any]) -> Surv[pl.DataFrame]: ...
 @overload

@@ -74,7 +74,7 @@ def take(data: pa.ChunkedArray, rows: pa.Array) -> pa.ChunkedArray:
         return pa.chunked_array(map(_without_null_level, data.chunks), kind).take(rows)
     try:
         return data.take(rows)
-    except (pa.ArrowInvalid, pa.ArrowCapacityError, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowCapacityError, pa.ArrowNotImplementedError:
         # pyarrow cannot take from views, nor join more than 2 GB of text or bytes.
         return _take_by_chunk(data, rows)
 

@@ -195,12 +195,12 @@ def _dtypes(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(dtypes, index=[len(rows)], dtype=object)
 
 
-def _witnesses(rows: pd.DataFrame, column: Column) -> "pd.Series[Any]":
+def _witnesses(rows: pd.DataFrame, column: Column) -> pd.Series[Any]:
     series = rows[carried(column.slot)]
     return series.iloc[witnesses(_as_found(column, _hashable(series))[1])]
 
 
-def _hashable(series: "pd.Series[Any]") -> "pd.Series[Any]":
+def _hashable(series: pd.Series[Any]) -> pd.Series[Any]:
     return series.astype(np.float32) if series.dtype == np.float16 else series
 
 
@@ -215,7 +215,7 @@ def _unpack(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**plain)
 
 
-def _common(dtypes: "pd.Series[Any]") -> Any:
+def _common(dtypes: pd.Series[Any]) -> Any:
     """The dtype that a column would have in one pandas frame."""
     dtypes = dtypes[dtypes.index > 0] if dtypes.index.max() else dtypes
     if not all(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
@@ -235,7 +235,7 @@ def _with_hash(rows: pd.DataFrame, query: Query) -> pd.DataFrame:
     return rows.assign(**{_HASH: joined.to_numpy()})
 
 
-def _hash(key: Column, series: "pd.Series[Any]") -> Any:
+def _hash(key: Column, series: pd.Series[Any]) -> Any:
     """Hash equal keys alike whatever their dtype, and missing ones whatever their spelling."""
     key, data = _as_found(key, series)
     kind = key.value_type
@@ -248,7 +248,7 @@ def _hash(key: Column, series: "pd.Series[Any]") -> Any:
     return hashes if missing is None else hashes * ~missing
 
 
-def _as_found(column: Column, series: "pd.Series[Any]") -> tuple[Column, pa.ChunkedArray]:
+def _as_found(column: Column, series: pd.Series[Any]) -> tuple[Column, pa.ChunkedArray]:
     data = local.export(series, column.argument, column.name).data
     return replace(column, type=data.type), data
 
@@ -263,7 +263,7 @@ def _merge_checked(rows: Any, count: int) -> Any:
     return _merge(rows.map_partitions(_fitting, sizes, count, meta=rows._meta), count)
 
 
-def _fitting(rows: pd.DataFrame, sizes: "pd.Series[int]", count: int) -> pd.DataFrame:
+def _fitting(rows: pd.DataFrame, sizes: pd.Series[int], count: int) -> pd.DataFrame:
     check_room(sizes.sum() // count, _memory())
     return rows
 

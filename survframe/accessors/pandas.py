@@ -22,7 +22,7 @@ from survframe.methods.binding import Found, check_rows
 class Source(NamedTuple):
     """A column as pandas holds it, and as Arrow does."""
 
-    series: "pd.Series[Any]"
+    series: pd.Series[Any]
     data: pa.ChunkedArray
 
 
@@ -63,7 +63,7 @@ def is_expression(column: IntoColumn) -> bool:
     return callable(column) or type(column).__name__ == "Expression"
 
 
-def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable, "pd.Series[Any]"]:
+def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable, pd.Series[Any]]:
     """Find a column by name, index level or expression, and say what to call it."""
     if is_expression(column):
         try:
@@ -92,7 +92,7 @@ def evaluate(frame: pd.DataFrame, argument: str, column: Any) -> tuple[Hashable,
     raise absent(argument, column, frame.columns)
 
 
-def export(series: "pd.Series[Any]", argument: str, name: Hashable) -> Source:
+def export(series: pd.Series[Any], argument: str, name: Hashable) -> Source:
     dtype = series.dtype
     try:
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -114,7 +114,7 @@ def export(series: "pd.Series[Any]", argument: str, name: Hashable) -> Source:
     return Source(series, data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data]))
 
 
-def _categories(series: "pd.Series[Any]", *, ordered: bool) -> pa.DictionaryArray:
+def _categories(series: pd.Series[Any], *, ordered: bool) -> pa.DictionaryArray:
     levels, codes = series.cat.categories, series.cat.codes.to_numpy()
     if isinstance(levels, pd.IntervalIndex | pd.PeriodIndex):
         levels = levels.astype(str)

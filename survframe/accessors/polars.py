@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import polars as pl
 import pyarrow as pa
@@ -18,10 +18,8 @@ from survframe.methods import Surv
 from survframe.methods.aliases import IntoColumn
 from survframe.methods.binding import Found, check_rows
 
-PolarsFrameT = TypeVar("PolarsFrameT", pl.DataFrame, pl.LazyFrame)
 
-
-class PolarsSurv(Surv[PolarsFrameT]):
+class PolarsSurv[PolarsFrameT: (pl.DataFrame, pl.LazyFrame)](Surv[PolarsFrameT]):
     def _names(self) -> Sequence[Hashable]:
         frame = self._frame
         return frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema().names()
@@ -113,9 +111,6 @@ def _export(series: pl.Series) -> pa.ChunkedArray:
         if narrow.null_count() > series.null_count():
             raise ColumnError("A 128-bit column holds integers past 2^63. Cast it to Float64.")
         series = narrow
-    if isinstance(series.dtype, pl.Enum):  # Older versions do not say that it is ordered.
-        codes, levels = series.to_physical().to_arrow(), series.dtype.categories.to_arrow()
-        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=True)])
     return pa.chunked_array(series)
 
 

@@ -30,7 +30,7 @@ class Masses(NamedTuple):
     cut: Ints
     control_cut: Ints
 
-    def for_each(self, slabs: Slabs) -> "Masses":
+    def for_each(self, slabs: Slabs) -> Masses:
         return Masses(
             *self[:3],
             slabs.each(self.late_scale),

@@ -144,7 +144,7 @@ class CoxFit:
         return np.where(moves > SAME_TIER, limit, risk)
 
     @cached
-    def moved(self) -> "CoxFit":
+    def moved(self) -> CoxFit:
         return replace(self, coef=self.coef + self.drift)
 
     def _of_predictor(self) -> Likelihood:

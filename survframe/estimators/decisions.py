@@ -90,7 +90,7 @@ class _Treated(NamedTuple):
     lowest: Ints
 
     @classmethod
-    def of(cls, risk: Score, thresholds: Floats) -> "_Treated":
+    def of(cls, risk: Score, thresholds: Floats) -> _Treated:
         risk_sets = risk.cohort.risk_sets
         places = np.arange(risk_sets.groups.count + 1)
         rows, levels = Segments(places * len(thresholds)), Segments(places * (len(thresholds) + 1))

@@ -144,7 +144,7 @@ class _Cause:
         limit = np.where(np.abs(score) > -np.log(SAME_TIER), score * np.inf, np.nan)
         return np.where(is_apart, limit, score)
 
-    def follow_up(self, cohort: Cohort) -> "_FollowUp":
+    def follow_up(self, cohort: Cohort) -> _FollowUp:
         """Until when each tier was followed: for ever, if its last rows had events."""
         risk_sets, tiers = self.fit.likelihood.cohort.risk_sets, self.fit.tiers - 1
         examples = np.empty(tiers.max() + 1, np.int64)
@@ -160,7 +160,7 @@ class _Cause:
         """The risk if there were no other cause."""
         return self.fit.risk(self.predictor, self.tier, strata, cut)
 
-    def moved(self) -> "_Cause | None":
+    def moved(self) -> _Cause | None:
         """The same fit, farther on its way to infinity."""
         if self.tier is None:
             return None

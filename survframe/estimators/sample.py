@@ -92,7 +92,7 @@ class Sample:
 
     def at(
         self, horizon: Horizon, controls_after: Horizon | None = None, *, event_free: bool = False
-    ) -> "AtHorizon":
+    ) -> AtHorizon:
         return AtHorizon(self, horizon, controls_after, event_free)
 
 
@@ -286,7 +286,7 @@ class AtHorizon:
         return self._everyone.mass if risk_sets.has_late_entry else risk_sets.weights
 
     @property
-    def _everyone(self) -> "AtHorizon":
+    def _everyone(self) -> AtHorizon:
         return self.sample.at(self.horizon) if self.event_free else self
 
     def among_cases(self, values: Array) -> Estimate:

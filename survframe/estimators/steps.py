@@ -30,7 +30,7 @@ class Steps:
     times: Segments
 
     @staticmethod
-    def of(risk_sets: RiskSets, since: Ints, until: Ints) -> "Steps":
+    def of(risk_sets: RiskSets, since: Ints, until: Ints) -> Steps:
         """The steps of the events from one cut up to another."""
         closes, counts = zeros(len(risk_sets), np.int8), np.empty(len(since), np.int64)
         records = (risk_sets.run_starts, risk_sets.status)

@@ -106,6 +106,6 @@ def estimates(
         values = [Counts(*some[:3]).concordance for some in tallies]
     sources = [np.ones(1) for _ in loadings]
     return [
-        Estimate(snap_rounding(value), tuple(map(Part, slopes, sources)))
+        Estimate(snap_rounding(value), tuple(map(Part, slopes, sources, strict=True)))
         for value, slopes in zip(values, loadings.T, strict=True)
     ]

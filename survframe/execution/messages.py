@@ -4,12 +4,11 @@ import io
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-Mail = TypeVar("Mail")
 """Messages as an engine holds them, not yet computed."""
 
 
@@ -31,7 +30,7 @@ Step = Callable[..., Iterator[Message]]
 Task = Callable[[Iterable[Message]], list[Message]]
 
 
-class Exchange(Protocol[Mail]):
+class Exchange[Mail](Protocol):
     def __call__(self, mail: Mail, count: int, task: Task, /) -> Mail:
         """Shuffle messages by piece, into about `count` parts, and run a task on each."""
 
@@ -62,7 +61,7 @@ def posted(messages: Iterable[Message], binary: pa.DataType) -> pa.Table:
 
 
 def received(mail: pa.Table) -> Iterator[Message]:
-    return map(Message, *(mail[name].to_pylist() for name in Message._fields))
+    return map(Message, *(mail[name].to_pylist() for name in Message._fields), strict=True)
 
 
 def shifted(messages: Iterable[Message], offset: int) -> Iterator[Message]:

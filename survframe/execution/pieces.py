@@ -16,7 +16,7 @@ from survframe.execution.assembly import Result, assemble
 from survframe.execution.influences import add_up_subjects
 from survframe.execution.intake import read_rows, run_groups, scatter, with_labels
 from survframe.execution.job import targets
-from survframe.execution.messages import Exchange, Inbox, Mail, Message, deliver, opened
+from survframe.execution.messages import Exchange, Inbox, Message, deliver, opened
 from survframe.execution.query import Query
 from survframe.execution.routes import route_of
 
@@ -37,7 +37,7 @@ class Plan:
     def scatter(self, table: pa.Table) -> Iterator[Message]:
         return scatter(self.query, self.count, table)
 
-    def chains(self, mail: Mail, exchange: Exchange[Mail]) -> Iterator[Mail]:
+    def chains[Mail](self, mail: Mail, exchange: Exchange[Mail]) -> Iterator[Mail]:
         """The last messages for each row of the result."""
         for number in range(len(targets(self.query))):
             arguments = (self.query, number, self.count, self.fewest_rows)

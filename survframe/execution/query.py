@@ -55,7 +55,7 @@ class Query:
         is_plain = all(x.layout.is_mapping and not is_list(x.columns[0].type) for x in curves)
         return isinstance(self.statistic, Statistic) and self.statistic.takes_counts and is_plain
 
-    def retyped(self, table: Table) -> "Query":
+    def retyped(self, table: Table) -> Query:
         """The same call on columns that turn out to have other types."""
         columns = {
             role: tuple(replace(column, type=table[column.slot].type) for column in columns)

@@ -94,31 +94,31 @@ class Estimate:
         )
         return self.but(value=np.where(chosen, 0.0, self.value), parts=parts, reasons=reasons)
 
-    def against(self, reference: "Estimate") -> "Estimate":
+    def against(self, reference: Estimate) -> Estimate:
         """The paired difference, which keeps both values."""
         return (self - reference).but(compared=(self.value, reference.value))
 
-    def map(self, value: Floats, slope: Number) -> "Estimate":
+    def map(self, value: Floats, slope: Number) -> Estimate:
         """A function of this estimate, given its value and its derivative."""
         return _chain(value, (self, slope))
 
-    def __add__(self, other: "Estimate | Number") -> "Estimate":
+    def __add__(self, other: Estimate | Number) -> Estimate:
         return _chain(self.value + _value(other), (self, 1.0), (other, 1.0))
 
-    def __sub__(self, other: "Estimate | Number") -> "Estimate":
+    def __sub__(self, other: Estimate | Number) -> Estimate:
         return _chain(self.value - _value(other), (self, 1.0), (other, -1.0))
 
-    def __mul__(self, other: "Estimate | Number") -> "Estimate":
+    def __mul__(self, other: Estimate | Number) -> Estimate:
         return _chain(self.value * _value(other), (self, _value(other)), (other, self.value))
 
-    def __truediv__(self, other: "Estimate | Number") -> "Estimate":
+    def __truediv__(self, other: Estimate | Number) -> Estimate:
         ratio = self.value / _value(other)
         return _chain(ratio, (self, 1 / _value(other)), (other, -ratio / _value(other)))
 
-    def __rsub__(self, other: Number) -> "Estimate":
+    def __rsub__(self, other: Number) -> Estimate:
         return self.map(other - self.value, -1.0)
 
-    def __pow__(self, power: float) -> "Estimate":
+    def __pow__(self, power: float) -> Estimate:
         return self.map(self.value**power, power * self.value ** (power - 1))
 
     __radd__, __rmul__ = __add__, __mul__

@@ -42,7 +42,7 @@ class Metric:
     bias: float = 0.05
 
     @cached
-    def difference(self) -> "Metric":
+    def difference(self) -> Metric:
         is_common = self.title.split()[0].istitle() and not self.title.startswith("Brier")
         title = self.title[0].lower() + self.title[1:] if is_common else self.title
         reach = 1 if self.scale == "logit" else math.inf

@@ -47,7 +47,7 @@ class Fit:
         self.mean = pools.total(self.weight * value) / self.precision
         self.squares = self.weight * (value - pools.each(self.mean)) ** 2
 
-    def given(self, between: Floats) -> "Fit":
+    def given(self, between: Floats) -> Fit:
         """The same fit, with a variance between the groups."""
         added = self.pools.each(np.nan_to_num(between))
         return Fit(self.pools, self.value, self.variance + added)

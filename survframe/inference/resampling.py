@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import cross, factorize, nest, refine, sort
 from survframe.kernels.threads import in_parallel
 
-T = TypeVar("T")
-
 MOST_REPLICATES = 1_000_000
 MOST_DRAWS = 20_000_000_000
 MOST_REFITTED = 2_000_000_000
@@ -37,7 +34,7 @@ _BATCHES_IN_A_STEP = 8
 _SECONDS_BEFORE_PROGRESS = 3
 
 
-def bootstrap(
+def bootstrap[T](
     cohort: Cohort,
     columns: Sequence[Column],
     statistic: Callable[[Cohort], T],
@@ -60,7 +57,7 @@ def bootstrap(
     return _in_batches(run, [*range(0, n_boot, size), n_boot])
 
 
-def cross_validate(
+def cross_validate[T](
     cohort: Cohort, targets: Cohort, folds: Array, statistic: Callable[[Cohort, Cohort], T]
 ) -> Iterator[T]:
     """A statistic of each batch of folds: of the cohort outside them, and the targets inside.
@@ -144,7 +141,7 @@ def _copies(cohort: Cohort, alike: Partition) -> Floats:
     return alike.sum(cohort.copies)
 
 
-def _in_batches(run: Callable[[int, int], T], cuts: list[int]) -> Iterator[T]:
+def _in_batches[T](run: Callable[[int, int], T], cuts: list[int]) -> Iterator[T]:
     """Run from each cut to the next, a few at a time, and show the progress if that is slow."""
     warnings.filterwarnings("ignore", "IProgress not found")  # A notebook need not have widgets.
     from tqdm.auto import tqdm  # noqa: PLC0415 - in a notebook, the import loads widgets
@@ -214,7 +211,7 @@ class _Population:
     copies: Floats
 
     @classmethod
-    def of(cls, cohort: Cohort, columns: Sequence[Column]) -> "_Population":
+    def of(cls, cohort: Cohort, columns: Sequence[Column]) -> _Population:
         roles = cohort.roles
         if roles.has("cluster"):
             clusters, groups = cohort.clusters

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,9 +18,6 @@ from survframe.kernels.records import EVENT
 from survframe.kernels.segments import Segments
 from survframe.kernels.sorting import cross, factorize, nest
 from survframe.kernels.threads import SCANS_IN_A_TASK, in_parallel
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -81,15 +77,15 @@ class Cohort:
         """The places in the table of some of these rows."""
         return rows if self.rows is None else self.rows[rows]
 
-    def take(self, rows: Ints) -> "Cohort":
+    def take(self, rows: Ints) -> Cohort:
         columns = {slot: values.take(rows) for slot, values in self.columns.items()}
         return replace(self, columns=columns, groups=self.groups.take(rows), rows=self.places(rows))
 
-    def with_columns(self, **arrays: Array) -> "Cohort":
+    def with_columns(self, **arrays: Array) -> Cohort:
         added = {slot: Values(array) for slot, array in arrays.items()}
         return replace(self, columns=self.columns | added)
 
-    def complete_cases(self, *columns: Column) -> "Cohort":
+    def complete_cases(self, *columns: Column) -> Cohort:
         """Leave out, and count, the rows that lack any of these columns."""
         missing = any_of(*(self.columns[column.slot].missing for column in columns))
         if missing is None:
@@ -100,7 +96,7 @@ class Cohort:
     def with_gaps(self, columns: Iterable[Column]) -> list[Column]:
         return [column for column in columns if self.columns[column.slot].missing is not None]
 
-    def without_empty_rows(self) -> "Cohort":
+    def without_empty_rows(self) -> Cohort:
         """Leave out the rows that stand for nobody."""
         return (
             self
@@ -127,20 +123,20 @@ class Cohort:
         return {"n": self.n, "n_events": self.n_events, "n_missing": self.n_missing}
 
     @cached
-    def _positive_weight(self) -> "Cohort | None":
+    def _positive_weight(self) -> Cohort | None:
         weightless = "case_weight" in self.columns and not self["case_weight"].all()
         return self.take(np.flatnonzero(self["case_weight"])) if weightless else None
 
     @property
-    def positive_weight(self) -> "Cohort":
+    def positive_weight(self) -> Cohort:
         """These rows without those of weight 0, which count in `n` and nowhere else."""
         return self if self._positive_weight is None else self._positive_weight
 
-    def without(self, role: str) -> "Cohort":
+    def without(self, role: str) -> Cohort:
         """These rows, as if a role had not been given."""
         return _without(self, role) if self.roles.has(role) else self
 
-    def recoded(self, recode: Callable[[Bytes], Bytes]) -> "Cohort":
+    def recoded(self, recode: Callable[[Bytes], Bytes]) -> Cohort:
         """These rows with other statuses, which must keep the order of the records."""
         cohort, risk_sets = self.with_columns(status=recode(self["status"])), self.risk_sets
         vars(cohort)["risk_sets"] = replace(risk_sets, status=recode(risk_sets.status))
@@ -166,11 +162,11 @@ class Cohort:
         start = self["start"] if "start" in self.columns else None
         return RiskSets.build(self["time"], self["status"], start, self.weight, *self.strata)
 
-    def beside(self, task: Callable[[], T], *, is_scan: bool = False) -> T:
+    def beside[T](self, task: Callable[[], T], *, is_scan: bool = False) -> T:
         """Run a task while other threads put the rows in the order of time."""
         return in_parallel((task, lambda: self.risk_sets.order), self._work(is_scan))[0]
 
-    def each(self, tasks: Iterable[Callable[[], T]], *, is_scan: bool = False) -> list[T]:
+    def each[T](self, tasks: Iterable[Callable[[], T]], *, is_scan: bool = False) -> list[T]:
         """Share among threads some tasks that each go over these rows."""
         return in_parallel([*tasks], self._work(is_scan))
 
@@ -178,7 +174,7 @@ class Cohort:
         """A task that only scans the rows needs more of them to repay a thread."""
         return len(self) // (SCANS_IN_A_TASK if is_scan else 1)
 
-    def side_by_side(self, task: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
+    def side_by_side[T, U](self, task: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
         return in_parallel((task, other), len(self))
 
 

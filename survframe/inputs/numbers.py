@@ -28,7 +28,7 @@ class Values(NamedTuple):
     array: Array
     missing: Mask | None = None
 
-    def take(self, rows: Array) -> "Values":
+    def take(self, rows: Array) -> Values:
         missing = None if self.missing is None else self.missing[rows]
         return Values(self.array[rows], any_of(missing))
 

@@ -66,7 +66,7 @@ def is_number(value: object) -> bool:
 def _fits_float(value: Any) -> bool:
     try:
         float(value)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return False
     return True
 

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     name: str | None = None
     is_mapping: bool = False
 
-    def read(self, columns: tuple[Column, ...], scale: Scale) -> "Prediction":
+    def read(self, columns: tuple[Column, ...], scale: Scale) -> Prediction:
         own, argument = columns[self.columns.start : self.columns.stop], columns[0].argument
         named = argument if self.is_mapping else f"{argument}.times"
         grid = tuple(scale.horizon(named, time) for time in self.times)

@@ -5,7 +5,7 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, cast
 
 import numba
 import numpy as np
@@ -14,9 +14,6 @@ from survframe.errors import OptionError
 from survframe.kernels.arrays import Array, Floats, Index, Ints
 from survframe.kernels.intrinsics import python_raises
 from survframe.kernels.threads import over_segments, stop_if_abandoned
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _AHEAD = np.uint64(64)
 _WORK_BITS = 27  # About a tenth of a second.
@@ -33,19 +30,19 @@ def _digest() -> str:
     return digest.hexdigest()[:12]
 
 
-def helper(function: Callable[P, R]) -> Callable[P, R]:
+def helper[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call. It cannot allocate, so counts no references."""
     compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)
     return cast("Callable[P, R]", compiler(function))
 
 
-def summing_helper(function: Callable[P, R]) -> Callable[P, R]:
+def summing_helper[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile a helper that may add in any order, and so several numbers at once."""
     compiler = numba.njit(no_cpython_wrapper=True, _nrt=False, fastmath={"reassoc"}, **_OPTIONS)
     return cast("Callable[P, R]", compiler(function))
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function at its first call, for the one signature that its annotations give."""
 
     @functools.cache
@@ -96,7 +93,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     return dispatcher
 
 
-def scan(
+def scan[**P](
     function: Callable[Concatenate[int, int, Ints, P], None],
 ) -> Callable[Concatenate[Ints, P], None]:
     """Compile a kernel over the segments `first` to `last`, and share them among the threads."""

@@ -89,7 +89,7 @@ class Partition:
             return np.zeros(len(rows), np.int32)
         return gather(self.codes, rows.astype(np.int32, copy=False))
 
-    def take(self, rows: Array) -> "Partition":
+    def take(self, rows: Array) -> Partition:
         return Partition(NO_INDICES if self.is_whole else self.of(rows), self.count, len(rows))
 
     def sum(self, values: Array) -> Floats:

@@ -42,7 +42,7 @@ class Segments:
         return cls(offsets)
 
     @staticmethod
-    def singles(count: int) -> "Segments":
+    def singles(count: int) -> Segments:
         return _ONE_SINGLE if count == 1 else _Singles(np.arange(count + 1))
 
     @property
@@ -135,19 +135,19 @@ class Segments:
         places -= self.broadcast(self.starts)
         return places
 
-    def among(self, positions: Ints) -> "Segments":
+    def among(self, positions: Ints) -> Segments:
         """The same segments, over a rising selection of the positions."""
         return Segments(positions.searchsorted(self.offsets))
 
-    def nest(self, inner: "Segments") -> "Segments":
+    def nest(self, inner: Segments) -> Segments:
         """Join the inner segments that these put together."""
         return Segments(inner.offsets[self.offsets])
 
     @cached
-    def slabs(self) -> "Slabs":
+    def slabs(self) -> Slabs:
         return self.cut(slab_starts(self.total))
 
-    def cut(self, positions: Ints) -> "Slabs":
+    def cut(self, positions: Ints) -> Slabs:
         """Split the segments at some rising positions."""
         if not len(positions):
             return Slabs(self.offsets, Segments.singles(self.count))

@@ -12,7 +12,7 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import pairwise
 from threading import Condition, Thread
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numba
 import numpy as np
@@ -21,14 +21,11 @@ from survframe.cached import cached, is_shared
 from survframe.errors import OptionError
 from survframe.kernels.arrays import Ints
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 _ROWS_WORTH_A_THREAD = 60_000
 _ROWS_IN_A_SPARE_TASK = 400_000
 SCANS_IN_A_TASK = 4  # A lone scan is that much quicker, so it needs that many more rows.
-_crew: ContextVar["_Crew | None"] = ContextVar("survframe_crew", default=None)
-_within: ContextVar[tuple["_Batch", ...]] = ContextVar("survframe_batches", default=())
+_crew: ContextVar[_Crew | None] = ContextVar("survframe_crew", default=None)
+_within: ContextVar[tuple[_Batch, ...]] = ContextVar("survframe_batches", default=())
 
 
 class _Batch:
@@ -103,7 +100,7 @@ class _Crew:
                 self.changed.notify_all()
 
 
-def with_crew(work: Callable[[], T]) -> T:
+def with_crew[T](work: Callable[[], T]) -> T:
     """Keep the threads that some work starts until it ends, as each start takes time."""
     token = _crew.set(crew := _Crew())
     try:
@@ -124,9 +121,9 @@ def available(rows: int) -> int:
 
 
 @overload
-def in_parallel(tasks: tuple[Callable[[], T], Callable[[], U]], rows: int) -> tuple[T, U]: ...
+def in_parallel[T, U](tasks: tuple[Callable[[], T], Callable[[], U]], rows: int) -> tuple[T, U]: ...
 @overload
-def in_parallel(tasks: list[Callable[[], T]], rows: int) -> list[T]: ...
+def in_parallel[T](tasks: list[Callable[[], T]], rows: int) -> list[T]: ...
 def in_parallel(tasks: Sequence[Callable[[], Any]], rows: int) -> Sequence[Any]:
     """Run tasks that each cover about so many rows, and return their results in order."""
     if len(tasks) < 2 or (threads := available(rows)) == 1:

@@ -52,7 +52,7 @@ def _join(groups: Sequence[Any], results: Sequence[ResultRows]) -> ResultRows:
     sizes = [one.rows.sizes for one in results if one.rows is not None]
     if not sizes:
         return ResultRows(columns)
-    points = _merge([*map(np.repeat, groups, sizes)], [one.points for one in results])
+    points = _merge([*map(np.repeat, groups, sizes, strict=True)], [one.points for one in results])
     rows = Segments.of_sizes(np.concatenate(sizes)[np.concatenate(groups).argsort()])
     return ResultRows(columns, rows, points)
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Target(NamedTuple):
     """What gives one set of rows: a measure, a horizon, and a model with any reference."""
 
-    measure: "Measure[Any]"
+    measure: Measure[Any]
     horizon: Horizon
     models: tuple[Model, ...]
 

@@ -25,7 +25,7 @@ class _Columns(NamedTuple):
     estimates: tuple[str, ...] = ()
 
     @classmethod
-    def wide(cls, estimates: tuple[str, ...], labels: tuple[str, ...], *more: str) -> "_Columns":
+    def wide(cls, estimates: tuple[str, ...], labels: tuple[str, ...], *more: str) -> _Columns:
         ends = ("", *(f"_{column}" for column in INTERVAL))
         values = tuple(name + end for name in (*more, *estimates) for end in ends)
         return cls(estimates[:1], labels, values, None, estimates)
@@ -35,7 +35,7 @@ class _Columns(NamedTuple):
         choices: list[tuple[str, ...]] = [(name, f"{name}_se") for name in self.estimates]
         return next((marks for marks in choices or [self.marks] if set(marks) <= set(names)), ())
 
-    def compared(self) -> "_Columns":
+    def compared(self) -> _Columns:
         estimate, labels = self.marks[0], ("score", "reference", *self.labels[1:])
         metric = None if self.metric is None else f"{self.metric or estimate}_difference"
         return _Columns(("difference", f"reference_{estimate}"), labels, (estimate,), metric)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from survframe.errors import OptionError
 from survframe.estimators.sample import AtHorizon, Sample
@@ -35,13 +35,12 @@ from survframe.measures.base import (
 )
 from survframe.measures.judging import Target, judge_all, resample
 
-Setting = TypeVar("Setting", Sample, AtHorizon)
 Judged = Mapping[str, Any] | ResultRows
 """Estimates and other columns by name, or the points of a curve."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measure(Statistic, Generic[Setting]):
+class Measure[Setting: (Sample, AtHorizon)](Statistic):
     """Judge each model, or its difference from a reference. If `bare`, give the estimate alone."""
 
     main: ClassVar[str] = ""

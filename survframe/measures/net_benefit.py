@@ -1,7 +1,6 @@
 """The net benefit of treating those whose risk reaches a threshold."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,10 +15,10 @@ from survframe.kernels.segments import Segments
 from survframe.measures.base import CURVE_END, Fields, ResultRows, floats, with_interval
 from survframe.measures.measure import AtHorizons, Judged
 
-Share = TypeVar("Share", Estimate, Floats)
 
-
-def net_benefit(true_positives: Share, false_positives: Share, threshold: Floats) -> Share:
+def net_benefit[Share: (Estimate, Floats)](
+    true_positives: Share, false_positives: Share, threshold: Floats
+) -> Share:
     return true_positives - false_positives * (threshold / (1 - threshold))
 
 

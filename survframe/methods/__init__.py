@@ -1,7 +1,6 @@
 """The public methods: one signature and one docstring each, for every kind of frame."""
 
 from survframe.methods.accuracy import AccuracyMethods
-from survframe.methods.base import FrameT
 from survframe.methods.calibration import CalibrationMethods
 from survframe.methods.concordance import ConcordanceMethods
 from survframe.methods.curves import CurveMethods
@@ -11,7 +10,7 @@ from survframe.methods.over_time import OverTimeMethods
 from survframe.methods.results import ResultMethods
 
 
-class Surv(
+class Surv[FrameT](
     ConcordanceMethods[FrameT],
     CurveMethods[FrameT],
     ModelMethods[FrameT],

@@ -19,10 +19,10 @@ from survframe.methods.aliases import (
     Times,
     Whole,
 )
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 
 
-class AccuracyMethods(Methods[FrameT]):
+class AccuracyMethods[FrameT](Methods[FrameT]):
     def brier(
         self,
         time: IntoColumn,

@@ -1,14 +1,12 @@
 """The types of the methods' arguments."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
 from survframe.inputs.curve import Curve
 from survframe.inputs.time import Time
-
-NameT = TypeVar("NameT", bound=str)
 
 IntoColumn = Any
 """A column's name, or an expression of the frame's own library."""
@@ -25,7 +23,7 @@ Whole = int | np.integer[Any]
 Number = float | np.floating[Any] | np.integer[Any]
 Numbers = Number | Iterable[Number]
 Flag = bool | np.bool_
-OneOrMore: TypeAlias = NameT | Sequence[NameT]
+type OneOrMore[NameT: str] = NameT | Sequence[NameT]
 
 TimeWeight = Literal["n", "SG", "harrell", "S", "n/G", "S/G", "n/G2", "uno", "I"]
 TestWeight = Literal[

@@ -4,7 +4,7 @@ import functools
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,13 +18,11 @@ from survframe.inputs.status import Coding
 from survframe.measures.base import COUNT, RowStatistic, Statistic
 from survframe.methods.binding import ROLES, Binder, columns_among
 
-FrameT = TypeVar("FrameT")
-
 _NO_OPTIONS = {"self", *ROLES}
 _PLAIN = {type(None), bool, int, float, str, timedelta}
 
 
-class Methods(Binder, Generic[FrameT]):
+class Methods[FrameT](Binder):
     """An accessor says how to find a column and how to run a query; the methods do the rest."""
 
     def __init__(self, frame: FrameT) -> None:

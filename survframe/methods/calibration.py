@@ -15,10 +15,10 @@ from survframe.methods.aliases import (
     Times,
     Whole,
 )
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 
 
-class CalibrationMethods(Methods[FrameT]):
+class CalibrationMethods[FrameT](Methods[FrameT]):
     def calibration(
         self,
         time: IntoColumn,

@@ -2,14 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from survframe.errors import OptionError
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def has_no_competing(method: Method) -> Method:
+def has_no_competing[Method: Callable[..., Any]](method: Method) -> Method:
     @functools.wraps(method)
     def call(*columns: Any, **options: Any) -> Any:
         if "competing" in options:

@@ -20,10 +20,10 @@ from survframe.methods.aliases import (
     TimeWeight,
     Whole,
 )
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 
 
-class ConcordanceMethods(Methods[FrameT]):
+class ConcordanceMethods[FrameT](Methods[FrameT]):
     def concordance(
         self,
         time: IntoColumn,

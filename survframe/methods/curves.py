@@ -15,11 +15,11 @@ from survframe.methods.aliases import (
     TestWeight,
     Times,
 )
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 from survframe.methods.competing import has_no_competing
 
 
-class CurveMethods(Methods[FrameT]):
+class CurveMethods[FrameT](Methods[FrameT]):
     @has_no_competing
     def kaplan_meier(
         self,

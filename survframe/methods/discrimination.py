@@ -22,11 +22,11 @@ from survframe.methods.aliases import (
     Times,
     Whole,
 )
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 from survframe.methods.binding import names_horizons
 
 
-class DiscriminationMethods(Methods[FrameT]):
+class DiscriminationMethods[FrameT](Methods[FrameT]):
     def auc(
         self,
         time: IntoColumn,

@@ -17,11 +17,11 @@ from survframe.methods.aliases import (
     TimeWeight,
     Whole,
 )
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 from survframe.methods.competing import has_no_competing
 
 
-class ModelMethods(Methods[FrameT]):
+class ModelMethods[FrameT](Methods[FrameT]):
     @has_no_competing
     def cox(
         self,

@@ -20,10 +20,10 @@ from survframe.methods.aliases import (
     Times,
     Whole,
 )
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 
 
-class OverTimeMethods(Methods[FrameT]):
+class OverTimeMethods[FrameT](Methods[FrameT]):
     def integrated_auc(
         self,
         time: IntoColumn,

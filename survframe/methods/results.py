@@ -15,7 +15,7 @@ from survframe.inputs.status import Coding
 from survframe.measures.heterogeneity import COUNTS, METHODS, Heterogeneity
 from survframe.measures.kinds import Kind
 from survframe.methods.aliases import Flag, IntoColumns, Number
-from survframe.methods.base import FrameT, Methods
+from survframe.methods.base import Methods
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ Pooling = Literal["smoothed", "reml", "dl"]
 Keys = str | Sequence[str] | Literal[False] | None
 
 
-class ResultMethods(Methods[FrameT]):
+class ResultMethods[FrameT](Methods[FrameT]):
     def heterogeneity(
         self,
         *,
@@ -92,13 +92,13 @@ class ResultMethods(Methods[FrameT]):
 
     def plot(
         self,
-        ax: "Axes | Any" = None,
+        ax: "Axes | Any" = None,  # noqa: UP037 - `inspect.signature` would evaluate it
         *,
         x: str | Literal[False] | None = None,
         color: Keys = None,
         panel: Keys = None,
         pooled: Flag | Pooling = False,
-    ) -> "Axes | Any":
+    ) -> "Axes | Any":  # noqa: UP037
         """Draw the picture that suits a result, and return its matplotlib Axes.
 
         Estimates give a forest plot, and curves a line for each group and score. Several metrics

@@ -22,7 +22,7 @@ class Size(NamedTuple):
     width: float
     height: float
 
-    def among_panels(self) -> "Size":
+    def among_panels(self) -> Size:
         return Size(min(0.72 * self.width, 3.1), 0.72 * self.height)
 
 
@@ -102,8 +102,8 @@ class Sheet(NamedTuple):
             outer: Any = ax.get_tightbbox(for_layout_only=True)
             around[number] = np.abs(outer.extents - ax.bbox.extents) / figure.dpi
         grid = around.reshape(rows, self.columns, 4)
-        width = self.columns * (size.width + _GAP) + grid[..., ::2].max(axis=0).sum()
-        height = rows * (size.height + _GAP) + grid[..., 1::2].max(axis=1).sum()
+        width: float = self.columns * (size.width + _GAP) + grid[..., ::2].max(axis=0).sum()
+        height: float = rows * (size.height + _GAP) + grid[..., 1::2].max(axis=1).sum()
         if key:
             box = key.get_window_extent()
             width, height = max(width, box.width / figure.dpi), height + box.height / figure.dpi

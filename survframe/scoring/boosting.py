@@ -16,7 +16,7 @@ from survframe.scoring.scorers import METHODS, PlainMetric, Scorer, scorer
 _LABEL = "the label"
 
 
-def xgboost_metric(name: PlainMetric = "concordance", **options: Any) -> "XGBoostMetric":
+def xgboost_metric(name: PlainMetric = "concordance", **options: Any) -> XGBoostMetric:
     """Make XGBoost's `eval_metric`, or the `custom_metric` of its `train` and `cv`.
 
     XGBoost minimises a callable, so this gives 1 - C under the name "1-concordance", and likewise
@@ -41,7 +41,7 @@ def xgboost_metric(name: PlainMetric = "concordance", **options: Any) -> "XGBoos
     return XGBoostMetric(*_parse(name, options))
 
 
-def lightgbm_metric(name: PlainMetric = "concordance", **options: Any) -> "LightGBMMetric":
+def lightgbm_metric(name: PlainMetric = "concordance", **options: Any) -> LightGBMMetric:
     """Make LightGBM's `eval_metric`, or the `feval` of its `train` and `cv`.
 
     The arguments are those of `xgboost_metric`. LightGBM stops when any of its metrics stalls, so

@@ -41,7 +41,7 @@ def whole_curve(model: Any, features: Any, tau: Any, event: Any, spare: Array) -
         curves = risk_curves(model, features, [*grid, tau], event)
         assert curves is not None
         grid, risks = curves
-    known = max(np.isfinite(risks).any(axis=0).sum(), 1)
+    known = max(int(np.isfinite(risks).any(axis=0).sum()), 1)
     size = known if tau is None else grid.searchsorted(tau) + 1
     kept = np.linspace(0, size - 1, min(size, MOST_HORIZONS)).round().astype(int)
     return Curve(risks[:, kept], grid[kept], kind="risk", between="linear" if is_smooth else "step")

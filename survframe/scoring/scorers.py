@@ -47,7 +47,7 @@ def scorer(
     *,
     predict: str | Callable[[Any, Any], Any] | None = None,
     **options: Any,
-) -> "Scorer":
+) -> Scorer:
     """Make a `scoring=` callable for `cross_validate`, `GridSearchCV` and the like.
 
     It knows how to read scikit-survival, lifelines, hazardous, XGBoost and classifiers, inside

@@ -171,4 +171,7 @@ def cox_of(score: Score) -> CoxFit:
 
 
 def risk_from(log_hazard: Floats) -> Floats:
-    return -np.expm1(-np.exp(log_hazard))
+    """1 - exp(-hazard), in the room of one array."""
+    risk = np.exp(log_hazard)
+    np.expm1(np.negative(risk, out=risk), out=risk)
+    return np.negative(risk, out=risk)

@@ -24,4 +24,4 @@ def recursive_curve(score: Score, as_published: bool) -> Floats:
     outranked = np.where(earlier > 0, 1 - lower.wins / earlier, 0.0)
     terms = drop * (each * later.wins - outranked * earlier_mass(risk_sets, drop))
     risk = groups.cumsum(drop)
-    return snap_rounding(groups.cumsum(terms) / (risk * (1 - risk)))
+    return snap_rounding(np.divide(groups.cumsum(terms), risk * (1 - risk), out=terms))

@@ -127,7 +127,7 @@ class Segments:
         return values if self.count == 1 else self.spread(values)
 
     def ids(self) -> Indices:
-        return self.spread(np.arange(self.count)).astype(np.int32)
+        return self.spread(np.arange(self.count, dtype=np.int32))
 
     def places(self) -> Ints:
         """Each position's place in its segment, from 0."""

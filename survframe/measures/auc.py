@@ -112,8 +112,8 @@ class Auc(AtHorizons):
             case = np.subtract(above, distinct.parts.shift(above, 0.0, backward=True), out=above)
         else:
             model = "nne" if method == "hlp" else self.risk_model
-            risk, failures = conditional_risk(at, prediction, model, self.span, self.as_published)
-            case = score.mass * risk
+            case, failures = conditional_risk(at, prediction, model, self.span, self.as_published)
+            case *= score.mass
         return case, score.mass - case, failures
 
     def _from_predictiveness(self, at: AtHorizon, prediction: Predictions, case: Floats) -> Floats:

@@ -118,7 +118,7 @@ def _time_of_half(curve: ProductLimit, values: Floats) -> Floats:
         return found[found.searchsorted(times.starts)]
 
     reaches, passes = first_below(0.5 + _AT_A_HALF), first_below(0.5 - _AT_A_HALF)
-    time, exists = curve.time.astype(np.float64), reaches < times.ends
+    time, exists = curve.time.astype(np.float64, copy=False), reaches < times.ends
     last = times.starts + times.sum(~np.isnan(curve.estimate)).astype(np.int64)
     ends = pick(time, np.minimum(np.minimum(passes, last), times.ends - 1), exists, np.nan)
     middle: Floats = (pick(time, reaches, exists, np.nan) + ends) / 2

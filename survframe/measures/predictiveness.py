@@ -36,8 +36,8 @@ class Predictiveness(AtHorizons):
         reasons = at.one_sided + failures
         rows, chosen = thin(score.distinct.parts, self.points, any_reason(reasons))
         points = {
-            "quantile": score.quantiles[chosen],
             "threshold": score.as_given(score.distinct.values[chosen]),
+            "quantile": score.distinct.quantiles(score.mass)[chosen],
             "risk": risk[chosen],
         }
         return ResultRows({"note": note(*reasons)}, rows, points)
@@ -59,8 +59,9 @@ class ExplainedVariation(Predictiveness):
             parts, mass = at.sample.risk_sets.groups, at.sample.risk_sets.weight
         reasons, size = at.one_sided + failures, at.sample.risk_sets.size
         mean = null_where(reasons, parts.dot(risk, mass) / size)
-        gaps = np.abs(risk - parts.broadcast(mean))
-        variance, gain = (parts.dot(x, mass) / size for x in (gaps**2, gaps))
+        gaps = np.subtract(risk, parts.broadcast(mean))
+        gain = parts.dot(np.abs(gaps, out=gaps), mass) / size
+        variance = parts.dot(np.square(gaps, out=gaps), mass) / size
         most = mean * (1 - mean)
         return {
             "mean_risk": mean,

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from survframe.estimators.time_weights import PETO, check_weights, time_weight
 from survframe.inference.reasons import no_events, note
 from survframe.inputs.cohort import Cohort
@@ -26,7 +28,7 @@ class TimeWeights(Statistic):
         listing = risk_sets.groups.among(events)
         curves = {
             "time": risk_sets.time[events],
-            "n_risk": risk_sets.at_risk()[events],
+            "n_risk": risk_sets.at_risk()[events].astype(np.int64),
             "survival": risk_sets.survival_before()[events],
             "censoring": 1 / risk_sets.factor(*PETO)[events],
         }

@@ -147,10 +147,7 @@ class Estimate:
         if self.cohort is None:
             return root(reduce(np.add, [(part.slope * part.values) ** 2 for part in self.parts]))
         variance = variance_of(self.cohort, self.influence())
-        if sample_variance:
-            count = count_independent(self.cohort)
-            variance = variance * np.where(count > 1, count / (count - 1), 0.0)
-        return root(variance)
+        return root(variance * _bessel(self.cohort) if sample_variance else variance)
 
 
 def _value(operand: Estimate | Number) -> Number:
@@ -236,6 +233,12 @@ def variance_of(cohort: Cohort, influence: Floats) -> Floats:
 def count_independent(cohort: Cohort) -> Floats:
     """How many clusters each group has, or else rows."""
     return cohort.clusters[1].sizes.astype(float) if cohort.roles.has("cluster") else cohort.n
+
+
+@memoized
+def _bessel(cohort: Cohort) -> Floats:
+    count = count_independent(cohort)
+    return np.where(count > 1, count / (count - 1), 0.0)
 
 
 @memoized

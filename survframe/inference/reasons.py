@@ -29,7 +29,7 @@ def holding(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
     for holds, text in reasons:
         if np.count_nonzero(holds):
             merged[text] = merged[text] | holds if text in merged else holds
-    return tuple((holds, text) for text, holds in merged.items())
+    return tuple(zip(merged.values(), merged, strict=True))
 
 
 def note(*reasons: Reason) -> Text | None:

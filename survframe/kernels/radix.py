@@ -22,7 +22,7 @@ from survframe.kernels.arrays import (
     OutInts,
     empty,
 )
-from survframe.kernels.compile import helper, kernel, scan, span
+from survframe.kernels.compile import coming, helper, kernel, scan, span
 from survframe.kernels.intrinsics import prefetch
 from survframe.kernels.partition import Partition, start_cursors
 from survframe.kernels.threads import even_offsets
@@ -33,8 +33,7 @@ _BUCKET, _LARGEST_BUCKET = 1 << 13, 1 << 17
 _MOST_CELLS = 1 << 18
 _MOST_DIGIT_BITS = 12
 _SAMPLED, _STRIDE = 512, 97
-_ONE_CELL = (LARGEST, LARGEST, 0)  # Every key is then clamped the same way, which is predictable.
-_SHORT_RUN, _FEW_ROWS = 24, 32
+_SHORT_RUN = 24
 _ONE = np.uint64(1)
 
 
@@ -53,14 +52,13 @@ class Deal(NamedTuple):
     @classmethod
     def of(cls, values: Array, parts: Partition) -> Self:
         rows, count, (raw, is_float) = len(values), max(parts.count, 1), bits(values)
-        if count == 1 and rows <= 4 * _BUCKET:
-            return cls(values, np.array([0, rows]), partial(_fill_one_bucket, raw, is_float))
-        cells = (raw, is_float, parts.codes, 0, *_ONE_CELL)
-        bucket = np.arange(count, dtype=np.int32)
-        if rows > 4 * _BUCKET * count:
-            cell_bits = max(min(rows // 16, _MOST_CELLS) // count, 4).bit_length() - 1
-            cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
-            count = _join_cells(*cells, bucket := np.zeros(count << cell_bits, np.int32))
+        if rows <= 4 * _BUCKET * count:  # Each part is one bucket.
+            places = NO_INDICES if count == 1 else parts.places()
+            fill = partial(_fill_places, even_offsets(rows), raw, is_float, places)
+            return cls(values, parts.segments.offsets, fill)
+        cell_bits = max(min(rows // 16, _MOST_CELLS) // count, 4).bit_length() - 1
+        cells = (raw, is_float, parts.codes, cell_bits, *_fit_cells(raw, is_float, cell_bits))
+        count = _join_cells(*cells, bucket := np.zeros(count << cell_bits, np.int32))
         shares = even_offsets(rows, most=rows // (8 * count))
         cursors = np.zeros((len(shares) - 1) * count, np.int32)
         _count(shares, *cells, bucket, cursors)
@@ -112,12 +110,26 @@ def _label(labels: Indices, row: int) -> np.int32:
     return labels[row] if len(labels) else np.int32(row)
 
 
-@kernel
-def _fill_one_bucket(
-    raw: Ints, is_float: bool, labels: Indices, keys: OutInts, order: OutIndices
+@scan
+def _fill_places(
+    first: int,
+    last: int,
+    offsets: Ints,
+    raw: Ints,
+    is_float: bool,
+    places: Indices,
+    labels: Indices,
+    keys: OutInts,
+    order: OutIndices,
 ) -> None:
-    for row in span(0, len(raw)):
-        keys[row], order[row] = key_of(raw[row], is_float), _label(labels, row)
+    """Put each row in its place or, without `places`, in its own."""
+    for row in span(offsets[first], offsets[last]):
+        place = row
+        if len(places):
+            prefetch(keys, coming(places, row))
+            prefetch(order, coming(places, row))
+            place = np.uint64(places[row])  # type: ignore[assignment]
+        keys[place], order[place] = key_of(raw[row], is_float), _label(labels, row)
 
 
 @kernel
@@ -223,7 +235,7 @@ def _finish(
     left: OutBytes,
 ) -> None:
     """Sort each bucket, unless it is `left` as too large, and turn its keys back into values."""
-    room = _FEW_ROWS
+    room = 0
     for bucket in range(first, last):
         room = max(room, min(offsets[bucket + 1] - offsets[bucket], _LARGEST_BUCKET))
     spare_keys, spare_order = np.empty(room, np.int64), np.empty(room, np.int32)
@@ -231,8 +243,8 @@ def _finish(
     waiting = np.empty(2 * (room // _SHORT_RUN + 1), np.int64)
     for bucket in range(first, last):
         begin, end = offsets[bucket], offsets[bucket + 1]
-        if end - begin <= _FEW_ROWS:
-            _sort_by_counting(keys[begin:end], order[begin:end], spare_keys, spare_order)
+        if end - begin <= _SHORT_RUN:
+            _sort_by_insertion(keys, order, begin, end)
             continue
         own, rows = keys[begin:end], order[begin:end]
         left[bucket] = not _sort(own, rows, spare_keys, spare_order, counts, waiting)
@@ -363,23 +375,6 @@ def _mend(
         else:
             _sort_by_insertion(keys, order, start, k)
     return height
-
-
-@helper
-def _sort_by_counting(
-    keys: OutInts, order: OutIndices, spare_keys: OutInts, spare_order: OutIndices
-) -> None:
-    """Place each of a few keys by how many precede it, which takes no branch on the data."""
-    padded = (len(keys) + 15) & ~15  # Whole vectors.
-    for k in span(0, padded):
-        spare_keys[k] = LARGEST
-    for k in span(0, len(keys)):
-        spare_keys[k], spare_order[k] = keys[k], order[k]
-    for k in span(0, len(keys)):
-        key, place = spare_keys[k], 0
-        for other in span(0, padded):
-            place += (spare_keys[other] < key) | ((spare_keys[other] == key) & (other < k))
-        keys[np.uint64(place)], order[np.uint64(place)] = key, spare_order[k]
 
 
 @helper

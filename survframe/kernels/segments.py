@@ -70,7 +70,8 @@ class Segments:
 
     def dot(self, left: Array, right: Array, kept: Floats | None = None) -> Floats:
         """Each segment's sum of products. Given room, the products are `kept` too."""
-        slabs = self.slabs if len(left) > max(_LONG_SUM, self.count * SLAB_ROWS // 8) else self
+        is_long = len(left) > _LONG_SUM and len(left) > self.count * SLAB_ROWS // 8
+        slabs = self.slabs if is_long else self
         sums = empty(slabs.count)
         kept = NO_FLOATS if kept is None else kept
         _dot(slabs.offsets, as_floats(left), as_floats(right), kept, sums)
@@ -152,7 +153,8 @@ class Segments:
         if not len(positions):
             return Slabs(self.offsets, Segments.singles(self.count))
         by_segment = np.arange(self.count + 1) + positions.searchsorted(self.offsets)
-        return Slabs(np.sort(np.concatenate([self.offsets, positions])), Segments(by_segment))
+        offsets = np.insert(self.offsets, self.offsets.searchsorted(positions), positions)
+        return Slabs(offsets, Segments(by_segment))
 
 
 @dataclass(frozen=True)

@@ -105,3 +105,9 @@ def test_risks_for_other_horizons_are_refused():
 def test_rounding_past_0_or_1_is_undone():
     frame = pl.DataFrame({"time": [1, 3], "status": [1, 0], "risk": [1 + 1e-7, -1e-16]})
     assert frame.surv.brier("time", "status", "risk", times=2)["brier"].item() == 0
+
+
+def test_a_comparison_before_the_first_event_says_so(surv):
+    rows = {"time": [5, 6, 7, 8], "status": [0, 1, 0, 1], "new": [0.1] * 4, "old": [0.3] * 4}
+    result = surv(pl.DataFrame(rows)).compare_brier("time", "status", "new", "old", times=3)
+    assert result.select("difference", "note").row(0) == (close(-0.08), "no events by the horizon")

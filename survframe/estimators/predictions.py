@@ -13,7 +13,7 @@ from survframe.inputs.cohort import Cohort
 from survframe.inputs.terms import Terms
 from survframe.inputs.time import Horizon
 from survframe.kernels.absolute_risk import advance
-from survframe.kernels.arrays import Array, Floats, Indices, Ints, Mask
+from survframe.kernels.arrays import Array, Floats, Ints, Mask
 from survframe.kernels.partition import Partition
 from survframe.kernels.records import CENSORED, COMPETING, EVENT, NEW_TIME
 from survframe.kernels.segments import pick
@@ -47,7 +47,7 @@ def predict_by_cox(
         other = _Cause.of(_terms_of_cause(cohort, COMPETING), targets, ties)
         failures.append(other.fit.reason("the Cox fit of the competing events"))
         risks = _absolute_risks(cause, other, strata, cuts)
-    follow_up = None if cause.tier is None else cause.follow_up(cohort)
+    follow_up = cause.follow_up(cohort)
     for horizon, cut, risk in zip(horizons, cuts, risks, strict=True):
         known, groups = risk_sets.knows(horizon), risk_sets.strata_by_group
         ended = groups.sum(known) == 0, "nobody was followed this long"
@@ -57,12 +57,11 @@ def predict_by_cox(
         known = known & (risk_sets.gap >= risk_sets.first_after(horizon.before))
         broken = groups.sum(known) == 0, GAP
         is_known = is_seen & strata.broadcast(known)
-        if follow_up and cause.tier is not None:
+        if follow_up:
             # A level without events is known to be safe only for as long as it was followed.
             is_safe = (risk == 0) & strata.broadcast(cause.fit.log_hazard_at(cut) > -np.inf)
             is_known, safe = np.broadcast_to(is_known, len(risk)).copy(), is_safe.nonzero()[0]
-            until = follow_up.of(targets.groups.of(safe), cause.tier[safe])
-            is_known[safe] &= until > horizon.before
+            is_known[safe] &= follow_up.of(targets.groups, safe) > horizon.before
         values = risk if is_known.all() else np.where(is_known, risk, np.nan)
         yield _null_where(targets, values, [*no_events(cohort), ended, early, broken, *failures])
 
@@ -144,8 +143,10 @@ class _Cause:
         limit = np.where(np.abs(score) > -np.log(SAME_TIER), score * np.inf, np.nan)
         return np.where(is_apart, limit, score)
 
-    def follow_up(self, cohort: Cohort) -> _FollowUp:
+    def follow_up(self, cohort: Cohort) -> _FollowUp | None:
         """Until when each tier was followed: for ever, if its last rows had events."""
+        if self.tier is None:
+            return None
         risk_sets, tiers = self.fit.likelihood.cohort.risk_sets, self.fit.tiers - 1
         examples = np.empty(tiers.max() + 1, np.int64)
         examples[tiers] = np.arange(len(tiers))
@@ -154,7 +155,7 @@ class _Cause:
         is_lost = (time == until[tiers]) & (risk_sets.arrange(cohort["status"]) == CENSORED)
         until[np.bincount(tiers, is_lost) == 0] = np.inf
         drift = self.fit.predictor(self.fit.drift)
-        return _FollowUp(risk_sets.groups.ids()[examples] + 1j * drift[examples], until)
+        return _FollowUp(risk_sets.groups.ids()[examples] + 1j * drift[examples], until, self.tier)
 
     def risk(self, strata: Partition, cut: Ints) -> Floats:
         """The risk if there were no other cause."""
@@ -168,13 +169,14 @@ class _Cause:
 
 
 class _FollowUp(NamedTuple):
-    """`tiers` are complex numbers, which sort by group and then by drift."""
+    """`tiers` are complex, to sort by group and then by drift. The `drifts` are the targets'."""
 
     tiers: Array
     until: Floats
+    drifts: Floats
 
-    def of(self, groups: Indices, drifts: Floats) -> Floats:
-        wanted = groups + 1j * drifts
+    def of(self, groups: Partition, targets: Ints) -> Floats:
+        wanted = groups.of(targets) + 1j * self.drifts[targets]
         found = self.tiers.searchsorted(wanted - 1j * SAME_TIER).clip(max=len(self.tiers) - 1)
         return np.where(np.abs(self.tiers[found] - wanted) < SAME_TIER, self.until[found], -np.inf)
 

@@ -94,7 +94,7 @@ class Score:
         """The weight of each distinct score."""
         return self.distinct.mass(self.cohort.risk_sets.weight)
 
-    @cached
+    @property
     def quantiles(self) -> Floats:
         return self.distinct.quantiles(self.mass)
 

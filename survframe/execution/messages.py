@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-"""Messages as an engine holds them, not yet computed."""
-
 
 class Message(NamedTuple):
     """For a piece, at a step. Until that step it is passed on unopened.
@@ -31,6 +29,8 @@ Task = Callable[[Iterable[Message]], list[Message]]
 
 
 class Exchange[Mail](Protocol):
+    """`Mail` is messages as an engine holds them, not yet computed."""
+
     def __call__(self, mail: Mail, count: int, task: Task, /) -> Mail:
         """Shuffle messages by piece, into about `count` parts, and run a task on each."""
 

@@ -1,6 +1,5 @@
 """Columns of few distinct values, such as whole days, which counting orders faster than a sort."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ ROWS_IN_A_CELL = 4
 
 _MOST_VALUES = 1 << 15  # Ninety years of days.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_PROBED = 4096
 _TILE = 1024
 # Each status's place in the order of records. A missing one takes that of entries.
 _KINDS = np.full(256, STATUSES.index(ENTRY), np.int32)
@@ -67,9 +67,9 @@ def _of_whole_numbers(values: Array, shares: Ints, codes: OutIndices) -> Tally |
 
 
 def _by_hashing(values: Array, most: int, shares: Ints, codes: OutIndices) -> Tally | None:
-    # With `most` values in all, so many rows would hold about 32 repeats.
-    probe = np.sort(values[: 8 * math.isqrt(most) + 32])
-    if np.count_nonzero(probe[1:] == probe[:-1]) < 4:
+    # So few repeats among the first rows mean far too many values in all, or a very long cycle.
+    probe = np.sort(values[:_PROBED])
+    if np.count_nonzero(probe[1:] == probe[:-1]) < _PROBED // 64:
         return None
     found, counts = np.empty((len(shares) - 1, most), np.int64), np.empty(len(shares) - 1, np.int64)
     _tally(shares, values.view(np.int64), most, found.ravel(), counts, codes)

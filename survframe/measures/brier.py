@@ -19,6 +19,7 @@ class Brier(AtHorizons):
     is_scan = True
 
     with_skill: bool = True
+    """A comparison has no columns for the null model, so it can spare that work."""
 
     def outputs(self) -> Fields:
         return with_interval("brier", main=True) | floats("null_brier") | with_interval("ipa")
@@ -26,7 +27,7 @@ class Brier(AtHorizons):
     def judge(self, at: AtHorizon, prediction: Predictions) -> Judged:
         brier = at.mean((at.is_case - prediction.risk_at(at.horizon)) ** 2)
         if not self.with_skill:
-            return {"brier": brier}
+            return {"brier": brier.noting(*at.one_sided)}
         null = at.null_loss
         ipa = (1 - brier / null).null_where(*at.one_sided)
         return {"brier": brier, "null_brier": null.value, "ipa": ipa}

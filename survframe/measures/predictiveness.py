@@ -37,7 +37,7 @@ class Predictiveness(AtHorizons):
         rows, chosen = thin(score.distinct.parts, self.points, any_reason(reasons))
         points = {
             "threshold": score.as_given(score.distinct.values[chosen]),
-            "quantile": score.distinct.quantiles(score.mass)[chosen],
+            "quantile": score.quantiles[chosen],
             "risk": risk[chosen],
         }
         return ResultRows({"note": note(*reasons)}, rows, points)

@@ -18,6 +18,8 @@ from survframe.methods import Surv
 from survframe.methods.aliases import IntoColumn
 from survframe.methods.binding import Found, check_rows
 
+_WIDE = (pl.Int128, pl.UInt128)  # Arrow has no such types.
+
 
 class PolarsSurv[PolarsFrameT: (pl.DataFrame, pl.LazyFrame)](Surv[PolarsFrameT]):
     def _names(self) -> Sequence[Hashable]:
@@ -51,7 +53,7 @@ class PolarsSurv[PolarsFrameT: (pl.DataFrame, pl.LazyFrame)](Surv[PolarsFrameT])
         return frame.hstack(result) if is_new else frame.with_columns(result.get_columns())
 
     def _to_arrow(self) -> pa.Table:
-        wide = pl.selectors.by_dtype(pl.Int128, pl.UInt128)  # Arrow has no such types.
+        wide = pl.selectors.by_dtype(*_WIDE)
         return (
             self._frame.lazy().with_columns(wide.cast(pl.Int64, strict=False)).collect().to_arrow()
         )
@@ -106,7 +108,7 @@ def _arrow_type(dtype: pl.DataType) -> pa.DataType:
 
 
 def _export(series: pl.Series) -> pa.ChunkedArray:
-    if isinstance(series.dtype, pl.Int128 | pl.UInt128):  # Arrow has no such types.
+    if isinstance(series.dtype, _WIDE):
         narrow = series.cast(pl.Int64, strict=False)
         if narrow.null_count() > series.null_count():
             raise ColumnError("A 128-bit column holds integers past 2^63. Cast it to Float64.")

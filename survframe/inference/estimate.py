@@ -58,7 +58,9 @@ class Estimate:
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return type(self)(**self.__dict__ | changes)
+        changed = object.__new__(type(self))  # Several times as quick as `replace`.
+        changed.__dict__ = self.__dict__ | changes
+        return changed
 
     def with_error(self, se: Floats | None) -> Self:
         """The same estimate, with an error in place of its influence."""
@@ -213,7 +215,8 @@ def side_by_side(points: Sequence[Estimate]) -> Estimate:
 
 def root(variance: Floats) -> Floats:
     se = np.sqrt(variance)
-    return np.where(se < _ROUNDING, 0.0, se)
+    se[se < _ROUNDING] = 0.0
+    return se
 
 
 def variance_of(cohort: Cohort, influence: Floats) -> Floats:

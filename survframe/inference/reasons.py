@@ -29,7 +29,7 @@ def holding(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
     for holds, text in reasons:
         if np.count_nonzero(holds):
             merged[text] = merged[text] | holds if text in merged else holds
-    return tuple(zip(merged.values(), merged, strict=True))
+    return tuple(zip(merged.values(), merged, strict=True)) if merged else ()
 
 
 def note(*reasons: Reason) -> Text | None:

@@ -148,10 +148,13 @@ class RiskSets:
 
     def first_after(self, time: float) -> Ints:
         """The first record of each stratum that is later than a time."""
-        count = self.strata.count
         if time == np.inf:
             return self.strata.ends.copy()
-        return self.search(np.full(count, time), np.arange(count, dtype=np.int32))
+        return self.search(np.array([time]).repeat(self.strata.count), self._numbers)
+
+    @cached
+    def _numbers(self) -> Indices:
+        return np.arange(self.strata.count, dtype=np.int32)
 
     def passing(self, horizon: Horizon) -> Ints:
         """The first record of each stratum that is known to pass a horizon.
@@ -168,7 +171,9 @@ class RiskSets:
         """Which records come before their stratum's cut."""
         sizes = np.empty(2 * len(cut), np.int64)
         sizes[::2], sizes[1::2] = cut - self.strata.starts, self.strata.ends - cut
-        return np.equal(np.arange(len(sizes)) % 2, 0).repeat(sizes)
+        is_before = np.zeros(len(sizes), bool)
+        is_before[::2] = True
+        return is_before.repeat(sizes)
 
     def at_risk(self) -> Floats:
         """The weight of each record and all after it."""

@@ -158,18 +158,19 @@ def count_passing(
             changes[k] = cases[k] * beaten[k] - or_one(weight, k) * (earlier - lower[k])
             total += changes[k]
             if step < steps[stratum + 1]:
-                won[np.uint64(step)], step = total, step + closes[k]
+                at, left = np.uint64(step), weight_at_risk(at_risk, k + _ONE, end)
+                own = inverse[k + _ONE] if left > 0 else 0.0
+                scale[at], controls[at], won[at] = own, own * left, own * total
+                step += closes[k]
 
-        # The changes add up to 0. Summing from the nearer end keeps the digits of a small total.
-        cut, next_inverse, total = end, 0.0, 0.0
-        while step > steps[stratum]:
-            at, left = np.uint64(step - 1), weight_at_risk(at_risk, np.uint64(cut), end)
-            scale[at] = next_inverse if left > 0 else 0.0
-            controls[at], cut = scale[at] * left, cut - 1
-            nearer, closed = total if left < size[stratum] / 2 else won[at], closes[np.uint64(cut)]
-            won[at] = either(closed > 0, scale[at] * nearer, won[at])
-            step, total = step - closed, total - changes[np.uint64(cut)]
-            next_inverse = inverse[np.uint64(cut)]
+        # The changes add up to 0. Where few are left, summing from the end keeps more digits.
+        total, half = 0.0, size[stratum] / 2
+        for record in range(end - 1, offsets[stratum] - 1, -1):
+            at = np.uint64(step - 1)
+            if step == steps[stratum] or controls[at] > scale[at] * half:
+                break
+            won[at], step = scale[at] * total, step - closes[np.uint64(record)]
+            total -= changes[np.uint64(record)]
 
 
 @scan

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
+from survframe.cached import cached
 from survframe.errors import OptionError
 from survframe.estimators.sample import AtHorizon, Sample
 from survframe.estimators.scores import Predictions
@@ -135,15 +136,22 @@ class Measure[Setting: (Sample, AtHorizon)](Statistic):
                 "of the columns that it depends on."
             )
 
+    def _compares(self, roles: ColumnRoles) -> bool:
+        return len(roles.models[0]) > 1 and bool(self.main)
+
     def _outputs(self, roles: ColumnRoles) -> Fields:
-        if len(roles.models[0]) == 1 or not self.main:
+        if not self._compares(roles):
             return self.outputs()
         return (
             floats(self.main, f"reference_{self.main}", "difference") | INTERVAL | floats("p_value")
         )
 
     def with_errors(self, roles: ColumnRoles) -> set[str]:
-        errors = (str(name) for name in self._outputs(roles) if f"_{name}".endswith("_se"))
+        return {self.main} if self._compares(roles) else self._with_errors
+
+    @cached
+    def _with_errors(self) -> set[str]:
+        errors = (str(name) for name in self.outputs() if f"_{name}".endswith("_se"))
         return {name.removesuffix("se").rstrip("_") or self.main for name in errors}
 
     def _check_bootstrap(self, roles: ColumnRoles) -> None:
@@ -209,6 +217,8 @@ class Measure[Setting: (Sample, AtHorizon)](Statistic):
         ]
 
     def _written(self, judged: Mapping[str, Any]) -> dict[str, Any]:
+        if not judged:
+            return {}
         columns: dict[str, Any] = {}
         reasons: list[Reason] = []
         lacking: list[Reason] = []

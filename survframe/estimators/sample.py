@@ -267,7 +267,7 @@ class AtHorizon:
             risk = self.sample.risk_sets.groups.broadcast(self.sample.incidence(self.horizon).value)
             return self.mean((self.is_case - risk) ** 2)
         cases = self.cases
-        return cases * (1 - cases)
+        return cases.map(cases.value * (1 - cases.value), 1 - 2 * cases.value)
 
     def baseline_mean(self, values: Array) -> Estimate:
         """The population's mean of something that is known for every row.

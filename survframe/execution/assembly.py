@@ -117,6 +117,8 @@ def to_arrow(value: Any, kind: Any, length: int) -> pa.Array:
     if isinstance(value, str):
         return pa.repeat(_scalar(value), length)
     if not isinstance(value, np.ndarray):
+        if value == 0:  # As `n_missing` mostly is. Zeros take no memory until they are written.
+            return pa.Array.from_buffers(kind, length, [None, pa.py_buffer(np.zeros(length))])
         one, value = value, empty(length, np.asarray(value).dtype)
         value.fill(one)
     data, dtype = value, _FLOATS if kind.id == FLOAT.id else _INTEGERS

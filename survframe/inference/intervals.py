@@ -25,7 +25,8 @@ def describe(
 ) -> tuple[dict[str, Floats], list[Reason]]:
     """The columns of an estimate that has its error, and why it may lack an interval."""
     value = estimate.value
-    columns, reasons = {name: value}, list[Reason]()
+    columns = {name: value}
+    reasons: list[Reason] = []
     if estimate.compared is not None:
         own, reference = estimate.compared
         columns = {name: own, f"reference_{name}": reference, f"{prefix}difference": value}

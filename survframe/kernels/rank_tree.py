@@ -183,6 +183,9 @@ def _sweep(
         # A block this long is quicker to add by going through all the leaves.
         is_small = len(waiting) and levels[segment] <= _FEW_LEAVES
         long = LANES + levels[segment] // 4 if is_small else end
+        massless = end  # The records past a limit of time often have nothing to add.
+        while len(mass) and massless > begin and not mass[np.uint64(massless - 1)]:
+            massless -= 1
         ahead = unstored = end - 1 if backward else begin
         for _ in range(end - begin):
             k = np.uint64(ahead)
@@ -205,6 +208,7 @@ def _sweep(
                 unstored = ahead
             while unstored != ahead:
                 k = np.uint64(unstored)
-                _add(tree, base, depth, np.uint32(rank[k]), or_one(mass, k))
+                if unstored < massless:
+                    _add(tree, base, depth, np.uint32(rank[k]), or_one(mass, k))
                 unstored += step
         lower[segment], equal[segment] = all_lower, all_equal

@@ -62,7 +62,7 @@ class Binder(ABC):
 
     def _is_list(self, columns: IntoColumns) -> bool:
         is_names = isinstance(columns, np.ndarray) and columns.dtype.kind == "U"
-        return is_names or isinstance(columns, list | tuple | KeysView)
+        return is_names or isinstance(columns, (list, tuple, KeysView))
 
     def _bind_all(
         self, given: Mapping[str, IntoColumns]
@@ -76,7 +76,8 @@ class Binder(ABC):
             role = (
                 "reference_risk" if argument == "reference" and "score" not in given else argument
             )
-            bound, layouts = dict[Column, Any](), list[Layout]()
+            bound: dict[Column, Any] = {}
+            layouts: list[Layout] = []
             listed: Sequence[Any] = value if self._is_list(value) else [value]
             for one in listed:
                 if role in _MODELS and isinstance(one, Curve | Mapping):

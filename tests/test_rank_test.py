@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from survframe.errors import OptionError
 from tests.slow import ranking as slow
@@ -49,6 +50,16 @@ def test_matches_the_definition(frame, between, chosen, powers):
         result = call(eager(frame), detail=True, **own)
         assert_columns(result, arms)
         assert_columns(result[0], test, 1e-6)
+
+
+def test_an_arm_that_expects_exactly_a_tenth_of_the_events_is_not_thin():
+    # A tenth of those at risk are in arm b at each of the ten events, and it has two of them.
+    arms = [[*"b", *"a" * 9] if time < 2 else [*"a" * 9, *"b"] for time in range(10)]
+    rows = [(time + 1, int(k == 0), arm) for time in range(10) for k, arm in enumerate(arms[time])]
+    frame = pl.DataFrame(rows, ["time", "status", "group"], orient="row")
+    result = rank_test(frame.surv, detail=True)
+    assert_columns(result, {"observed": [8, 2], "expected": [9, 1]})
+    assert_columns(result[0], {"p_value": stats.chi2.sf(1 / 0.9, 1)})
 
 
 @cases_from_r("rank_test")

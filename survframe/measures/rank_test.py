@@ -37,7 +37,8 @@ MOST_ARMS = 2_000
 MOST_CELLS = 200_000_000
 MOST_GRAY_STEPS = 100_000_000_000
 # An arm is thin if it expects fewer events than this, and less than this share of them all.
-_THIN_EVENTS, _THIN_SHARE = 5, 0.1
+# Small counts can be exactly at those limits, where rounding must not decide.
+_THIN_EVENTS, _THIN_SHARE = 5 - 1e-9, 0.1 - 1e-11
 # Each named test, and the weight of concordance that is made of the same curves.
 _FAMILIES = {
     "logrank": "I",

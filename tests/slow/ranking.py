@@ -186,25 +186,30 @@ def rank_test(frame, between, weight, rho=0, gamma=0, frequency=None, **layout):
     arms = labels[:, None] == np.unique(labels)
     observed, expected = np.zeros((2, arms.shape[1]))
     covariance = np.zeros((arms.shape[1],) * 2)
-    for at in risk_sets(frame, np.ones(len(frame)), **layout):
+    sets = list(risk_sets(frame, np.ones(len(frame)), **layout))
+    for at in sets:
         size, shares = at.weight(weight, rho, gamma), arms[at.at_risk].mean(axis=0)
         observed += size * arms[at.dead].sum(axis=0)
         expected += size * at.d * shares
         spread = at.d * (at.n - at.d) / max(at.n - 1, 1)
         covariance += size**2 * spread * (np.diag(shares) - np.outer(shares, shares))
-    df, statistic, tempered = 0, np.nan, np.nan
+    df, statistic, tempered, under = 0, np.nan, np.nan, 1 - 1e-10
     if covariance.any():
         df, gap = np.linalg.matrix_rank(covariance, rtol=1e-12), observed - expected
         statistic = gap @ np.linalg.pinv(covariance, rtol=1e-12) @ gap
-        for arm in np.flatnonzero((observed > expected) & (expected < 0.1 * expected.sum())):
+        for arm in np.flatnonzero(
+            (observed > expected) & (expected < 0.1 * expected.sum() * under)
+        ):
             variance, excess = covariance[arm, arm], observed[arm] - expected[arm]
-            if expected[arm] ** 2 < 5 * variance:
+            if expected[arm] ** 2 < 5 * variance * under:
                 count, mean = np.array([observed[arm], expected[arm]]) * expected[arm] / variance
                 fair = stats.norm.isf(stats.gamma.cdf(mean, [count, count + 1]).mean())
                 gap -= (
                     covariance[arm] / variance * np.clip(excess - fair * variance**0.5, 0, excess)
                 )
         tempered = min(statistic, gap @ np.linalg.pinv(covariance, rtol=1e-12) @ gap)
+    if not unless_collapsed(sets, weight):
+        statistic = tempered = np.nan
     test = {"statistic": statistic, "df": df, "p_value": stats.chi2.sf(tempered, df)}
     return test, {"observed": observed, "expected": expected}
 
